@@ -1,0 +1,1 @@
+"""Arguments and messages. Each command imports its work when it runs."""

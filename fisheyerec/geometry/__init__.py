@@ -1,0 +1,1 @@
+"""Cameras, output views, maps and conversion between lens models. No files, no networks."""

@@ -1,0 +1,48 @@
+"""What lets one formula serve NumPy arrays and PyTorch tensors, without importing PyTorch."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any  # a NumPy array or a PyTorch tensor
+Number: TypeAlias = Any  # a float, or an Array that broadcasts against the points
+
+
+def is_tensor(value: object) -> bool:
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def namespace(*values: object) -> Any:
+    """Return torch if any value is a tensor, else numpy; the calls made here are spelled alike in both."""
+    for value in values:
+        if is_tensor(value):
+            return sys.modules["torch"]
+    return np
+
+
+def detached(value: Array) -> Array:
+    return value.detach() if is_tensor(value) else value
+
+
+def even_series(coefficients: Sequence[Number], x: Array) -> Array:
+    """Return 1 + c1 x^2 + c2 x^4 + ..."""
+    square = x * x
+    total = 0 * square
+    for coefficient in reversed(coefficients):
+        total = (total + coefficient) * square
+    return 1 + total
+
+
+def length(x: Array, y: Array) -> Array:
+    """Return hypot(x, y), kept off zero so that dividing by it and its gradient are finite on the axis."""
+    return (x * x + y * y + 1e-24) ** 0.5
+
+
+def pixel_grid(width: int, height: int, like: Array = None) -> Array:
+    """Return every pixel's (x, y) as (height, width, 2), with the type and device of `like` (default float64)."""
+    xp = namespace(like)
+    options = {"dtype": np.float64} if like is None else {"dtype": like.dtype, "device": like.device}
+    y, x = xp.meshgrid(xp.arange(height, **options), xp.arange(width, **options), indexing="ij")
+    return xp.stack([x, y], -1)

@@ -1,0 +1,1 @@
+"""FishEyeRecNet, its parts and its weights."""

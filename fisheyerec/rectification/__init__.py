@@ -1,0 +1,1 @@
+"""Applying a lens to pictures, folders, video and points."""
