@@ -1,0 +1,12 @@
+# @package _global_
+data:
+  protocol: paper
+  root: null       # ADE20K, a folder of photos, or a synthesised set; null draws built-in scenes
+  panoramas: null
+  size: 256
+  view_size: ${data.size}
+  photo_share: 1.0
+  cache_gb: 4.0    # decoded pictures kept in memory, per process
+  workers: 0
+model:
+  coding: {kind: linear, mean: [0.403, -0.01, 0.0, 0.0], scale: [0.038, 0.032, 0.0135, 0.0135]}

@@ -1,0 +1,15 @@
+"""What defines a stream of samples. `configs/data/` holds the values."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class DataConfig:
+    protocol: str  # "paper" or "lenses"
+    root: str | None  # ADE20K, a folder of photos or a synthesised set
+    panoramas: str | None
+    size: int
+    view_size: int  # the side of the ground truth
+    photo_share: float  # of `lenses` samples, when there are panoramas too
+    cache_gb: float  # decoded pictures kept in memory, per process
+    workers: int

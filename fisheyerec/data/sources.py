@@ -1,0 +1,103 @@
+"""The pictures that samples are made from: ADE20K, folders of photos, and panoramas."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from fisheyerec.errors import FisheyeError
+from fisheyerec.io.formats import find_pictures
+
+CLASSES = 150
+VALIDATION_EVERY = 10
+
+
+class Source(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def load(self) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return RGB (H, W, 3) and labels (H, W), both uint8."""
+        ...
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    path: Path
+    label_path: Path | None = None
+    panorama: bool = False
+
+    @property
+    def name(self) -> str:
+        return str(self.path)
+
+    def load(self) -> tuple[np.ndarray, np.ndarray | None]:
+        picture = open_picture(self.path)
+        if self.label_path is None:
+            picture = ImageOps.exif_transpose(picture)  # labels are drawn on the stored pixels, so only here
+        if picture.mode.startswith("I;16"):
+            picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+        image = np.asarray(picture.convert("RGB"))
+        if self.panorama and abs(picture.width / picture.height - 2) > 0.02:
+            raise FisheyeError(f"{self.path}: a panorama must be twice as wide as high, not {picture.size}")
+        if self.label_path is None:
+            return image, None
+        labels = np.asarray(open_picture(self.label_path))
+        if labels.shape != image.shape[:2]:
+            raise FisheyeError(
+                f"{self.label_path}: labels must be one channel of the photo's size {image.shape[:2]}, not {labels.shape}"
+            )
+        if labels.max() > CLASSES:
+            raise FisheyeError(f"{self.label_path}: label {labels.max()} is not one of ADE20K's 0 to {CLASSES}")
+        return image, labels.astype(np.uint8)
+
+
+def open_picture(path: Path) -> Image.Image:
+    try:
+        with Image.open(path) as picture:
+            picture.load()
+            return picture
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+        raise FisheyeError(f"{path}: cannot read this picture ({error})") from error
+
+
+def find_photos(root: Path, split: str) -> Sequence[Source]:
+    """List a split of ADE20K (given as `ADEChallengeData2016` or its parent), or of a plain folder."""
+    if (root / "ADEChallengeData2016").is_dir():
+        root = root / "ADEChallengeData2016"
+    if not (root / "annotations").is_dir():
+        return [SourceFile(path) for path in _split_folder(root, split)]
+    sources = []
+    for path in _pictures_in(root / "images" / split):
+        label_path = root / "annotations" / path.relative_to(root / "images").with_suffix(".png")
+        if not label_path.is_file():
+            raise FisheyeError(f"{label_path}: missing, and {path.name} needs it as its labels")
+        sources.append(SourceFile(path, label_path))
+    return sources
+
+
+def find_panoramas(root: Path, split: str) -> Sequence[Source]:
+    return [SourceFile(path, panorama=True) for path in _split_folder(root, split)]
+
+
+def _split_folder(root: Path, split: str) -> list[Path]:
+    """Use `training/` and `validation/` where they exist; else hold out every tenth picture."""
+    for parent in (root, root / "images"):
+        if (parent / "training").is_dir() or (parent / "validation").is_dir():
+            return _pictures_in(parent / split)
+    paths = _pictures_in(root)
+    chosen = [path for i, path in enumerate(paths) if (i % VALIDATION_EVERY == 0) == (split == "validation")]
+    if not chosen:
+        raise FisheyeError(f"{root}: training needs two pictures or more, since one is held out for validation")
+    return chosen
+
+
+def _pictures_in(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        raise FisheyeError(f"{folder}: no such folder")
+    if not (paths := find_pictures(folder)):
+        raise FisheyeError(f"{folder}: no pictures in this folder")
+    return paths

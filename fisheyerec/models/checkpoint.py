@@ -1,0 +1,69 @@
+"""Saving and loading weights: safetensors files that carry their own description, so nothing is unpickled."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from fisheyerec.errors import FisheyeError
+from fisheyerec.io.atomic import atomic_path
+from fisheyerec.models.config import LensCoding, ModelConfig
+from fisheyerec.models.network import FishEyeRecNet
+from fisheyerec.models.rong import RongConfig, RongNet
+
+CHECKPOINT_VERSION = 1
+Network = FishEyeRecNet | RongNet
+
+
+def build_network(description: dict[str, Any], base_weights: str | None = None) -> Network:
+    """Build the network that a `configs/model/` file, or a checkpoint's copy of one, describes."""
+    if "bins" in description:
+        return RongNet(RongConfig(**{key: value for key, value in description.items() if key != "coding"}))
+    config = ModelConfig(**description | {"coding": LensCoding(**description["coding"])})
+    return FishEyeRecNet(config, base_weights)
+
+
+def save_checkpoint(
+    path: Path, network: Network, notes: dict[str, Any], extra: dict[str, Tensor] | None = None, half: bool = False
+) -> None:
+    """Write the weights, JSON `notes` on how they came about, and `extra` tensors such as optimiser state."""
+    tensors = {f"network.{name}": value for name, value in network.state_dict().items()} | (extra or {})
+    tensors = {
+        name: (value.half() if half and value.is_floating_point() else value).detach().cpu().contiguous()
+        for name, value in tensors.items()
+    }
+    description = {"version": CHECKPOINT_VERSION, "model": asdict(network.config), "notes": notes}
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(save(tensors, {"fisheyerec": json.dumps(description)}))
+
+
+def read_checkpoint(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """Return a checkpoint's description and all its tensors."""
+    if not path.is_file():
+        raise FisheyeError(f"{path}: no such checkpoint")
+    try:
+        with safe_open(path, "pt") as file:
+            description = json.loads((file.metadata() or {})["fisheyerec"])
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (SafetensorError, KeyError) as error:
+        raise FisheyeError(f"{path}: not a fisheyerec checkpoint, or a damaged one") from error
+    if description["version"] != CHECKPOINT_VERSION:
+        raise FisheyeError(f"{path}: checkpoint version {description['version']} needs a newer fisheyerec")
+    return description, tensors
+
+
+def with_prefix(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
+
+
+def load_network(path: Path, device: torch.device | str = "cpu") -> Network:
+    """Return the checkpoint's network in float32, ready for inference."""
+    description, tensors = read_checkpoint(path)
+    network = build_network(description["model"])
+    network.load_state_dict(with_prefix(tensors, "network."))
+    return network.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]

@@ -1,0 +1,43 @@
+"""Fitting a picture of any shape into the network's square input."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+PADDING = 0.5
+
+
+@dataclass(frozen=True)
+class Letterbox:
+    """A width x height picture, scaled and centred on a size x size canvas."""
+
+    width: int
+    height: int
+    size: int
+
+    @property
+    def inner(self) -> np.ndarray:
+        """The scaled picture's width and height; even, so that it is exactly centred."""
+        sides = np.array([self.width, self.height])
+        return np.maximum(2 * np.round(sides * self.size / sides.max() / 2), 2).astype(int)
+
+    @property
+    def scale(self) -> np.ndarray:
+        """Picture pixels per canvas pixel, in x and y."""
+        return np.array([self.width, self.height]) / self.inner
+
+    def fit(self, image: np.ndarray) -> np.ndarray:
+        """Map uint8 RGB (H, W, 3), the picture at any resolution, to float32 (3, size, size) in 0..1."""
+        (width, height), (left, top) = self.inner, (self.size - self.inner) // 2
+        canvas = np.full((3, self.size, self.size), PADDING, np.float32)
+        small = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
+        canvas[:, top : top + height, left : left + width] = small.transpose(2, 0, 1) / 255
+        return canvas
+
+    def to_picture(self, points: np.ndarray) -> np.ndarray:
+        """Map canvas pixels (..., 2) to the picture's."""
+        return (points - (self.size - 1) / 2) * self.scale + (np.array([self.width, self.height]) - 1) / 2
+
+    def to_canvas(self, points: np.ndarray) -> np.ndarray:
+        return (points - (np.array([self.width, self.height]) - 1) / 2) / self.scale + (self.size - 1) / 2

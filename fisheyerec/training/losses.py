@@ -1,0 +1,103 @@
+"""The joint loss."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fisheyerec.data.batch import Batch
+from fisheyerec.geometry.arrays import length
+from fisheyerec.geometry.division import fit_division
+from fisheyerec.models.checkpoint import Network
+from fisheyerec.models.network import FishEyeRecNet, Prediction
+from fisheyerec.models.rectification_layer import lens_from_parameters
+from fisheyerec.models.rong import RongNet
+from fisheyerec.training.config import LossConfig
+
+CHORDS = 48
+WIDEST_CHORD = math.radians(85)
+
+
+class Objective(nn.Module):
+    """The network and its losses as one module, so that both compile and distribute together."""
+
+    chords: Tensor
+
+    def __init__(self, network: Network, weights: LossConfig) -> None:
+        super().__init__()
+        self.network, self.weights = network, weights
+        chords = torch.quasirandom.SobolEngine(4, scramble=True, seed=0).draw(CHORDS).view(1, CHORDS, 2, 2)
+        self.register_buffer("chords", chords - 0.5)
+
+    def forward(self, batch: Batch, stage_two: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        """Return the total and each unweighted loss. `stage_two` is a scalar 0 or 1, so one graph serves both."""
+        if isinstance(self.network, RongNet):
+            loss = bin_loss(self.network, batch)
+            return loss, {"bins": loss.detach()}
+        losses = self._losses(self.network, self.network(batch.fisheye, batch.view()), batch)
+        total = torch.stack(
+            [
+                getattr(self.weights, name) * (loss * stage_two if name == "reconstruction" else loss)
+                for name, loss in losses.items()
+            ]
+        ).sum()
+        return total, {name: loss.detach() for name, loss in losses.items()}
+
+    def _losses(self, network: FishEyeRecNet, prediction: Prediction, batch: Batch) -> dict[str, Tensor]:
+        error = prediction.outputs[:, :4] - network.estimator.encode(batch.parameters)
+        losses = {
+            "parameters": (error.square().mean(1) * batch.ray_weight).mean(),
+            "reconstruction": functional.mse_loss(prediction.rectified, batch.target),
+        }
+        if self.weights.parsing and prediction.parsing is not None:
+            distorted = parsing_loss(prediction.first_parsing, batch.labels) + parsing_loss(prediction.parsing, batch.labels)
+            losses["parsing"] = distorted / 2 + parsing_loss(prediction.rectified_parsing, batch.target_labels)
+        if self.weights.bend or self.weights.ray:
+            losses["bend"], losses["ray"] = geometric_losses(prediction.lens, batch, self.chords)
+        if network.config.uncertainty:
+            # The Laplace likelihood of the error, which it must not shrink: that would neglect hard pictures.
+            log_spread = prediction.outputs[:, 4:] - 1
+            surprise = error.detach().abs() * torch.exp(-log_spread) + log_spread
+            losses["uncertainty"] = (surprise.mean(1) * batch.ray_weight).mean()
+        return losses
+
+
+def parsing_loss(logits: Tensor | None, labels: Tensor) -> Tensor:
+    """Mean cross-entropy of logits (B, C, P, P) over the labelled pixels of (B, S, S); zero if there are none."""
+    assert logits is not None
+    stride = labels.shape[-1] // logits.shape[-1]
+    labels = labels[:, stride // 2 :: stride, stride // 2 :: stride].flatten() - 1
+    # Classes last is how channels-last logits already lie in memory.
+    total = functional.cross_entropy(logits.permute(0, 2, 3, 1).flatten(0, 2), labels, ignore_index=-1, reduction="sum")
+    return total / (labels >= 0).sum().clamp(min=1)
+
+
+def geometric_losses(parameters: Tensor, batch: Batch, chords: Tensor) -> tuple[Tensor, Tensor]:
+    """Return how far straight lines bend (thousandths of the diagonal) and how far rays err (degrees).
+
+    `chords` (1, N, 2, 2) are the ends of world lines, as fractions of the frame from its centre.
+    """
+    truth, size = batch.true_lenses(), batch.fisheye.shape[-1]
+    with torch.no_grad():
+        centre = batch.lens[:, None, None, 2:4]
+        offsets = chords * batch.frame[:, None, None] + (size - 1) / 2 - centre
+        reach = truth.fx * truth.radius_at(truth.max_theta().clamp(max=WIDEST_CHORD))
+        shrink = (2 * reach[..., None] / batch.frame[:, None, None]).clamp(max=1)  # a small circle in a large frame
+        offsets = offsets * shrink
+        offsets = offsets * (reach / length(offsets[..., 0], offsets[..., 1])).clamp(max=1)[..., None]
+        ends, _ = truth.unproject(centre + offsets)
+        true_rays = torch.cat([ends, functional.normalize(ends.sum(2, keepdim=True), dim=-1)], 2)
+        pixels, _ = truth.project(true_rays)
+    rays, _ = lens_from_parameters(parameters, size, size).unproject(pixels)
+    normal = functional.normalize(torch.linalg.cross(rays[:, :, 0], rays[:, :, 1]), dim=-1, eps=1e-3)
+    sag = (normal * rays[:, :, 2]).sum(-1).abs().mean(1) * parameters[:, 0] * 1000 / batch.frame.norm(dim=1)
+    angle = ((rays - true_rays).square().sum(-1) + 1e-10).sqrt().mean((1, 2)) * (180 / math.pi)
+    return sag.mean(), (angle * batch.ray_weight).mean()
+
+
+def bin_loss(network: RongNet, batch: Batch) -> Tensor:
+    """Cross-entropy against the bins around the division coefficient nearest to the true lens."""
+    coefficient = fit_division(batch.parameters[:, 0] / network.config.size, batch.parameters[:, 1] / network.config.size)
+    distance = (coefficient[:, None] - network.centres) / (network.centres[1] - network.centres[0])
+    return functional.cross_entropy(network(batch.fisheye), (-distance.square() / 8).softmax(1))

@@ -1,0 +1,58 @@
+"""One optimisation step. Nothing in it waits for the device."""
+
+import torch
+from torch import Tensor, nn
+
+from fisheyerec.data.batch import Batch
+from fisheyerec.errors import FisheyeError
+from fisheyerec.models.checkpoint import Network
+from fisheyerec.models.devices import has_bfloat16, mixed_precision
+from fisheyerec.models.network import FishEyeRecNet
+from fisheyerec.training.config import TrainConfig
+from fisheyerec.training.distributed import World
+from fisheyerec.training.losses import Objective
+from fisheyerec.training.optimizers import build_optimizers, learning_rate
+
+
+def compile_scope(config: TrainConfig, device: torch.device) -> str:
+    """Resolve `compile=auto`. On a CPU, compiling needs a C++ compiler and minutes, so it is opt-in."""
+    if config.compile not in ("auto", "none", "network", "step"):
+        raise FisheyeError(f"unknown compile={config.compile}; use auto, none, network or step")
+    return ("step" if device.type == "cuda" else "none") if config.compile == "auto" else config.compile
+
+
+class Stepper:
+    def __init__(self, network: Network, config: TrainConfig, world: World) -> None:
+        self.network, self.config, self.device = network, config, world.device
+        self.layout = torch.channels_last if config.channels_last else torch.contiguous_format
+        self.objective: nn.Module = Objective(network, config.loss).to(world.device)
+        network.to(memory_format=self.layout)  # type: ignore[call-overload]
+        half = config.mixed_precision and has_bfloat16(world.device)
+        self.optimizers = build_optimizers(network, config.optimizer, half)
+        self.stages = torch.arange(2.0, device=world.device)
+        scope = compile_scope(config, world.device)
+        if scope == "network" and isinstance(network, FishEyeRecNet):
+            eager, compiled = network.estimate, torch.compile(network.estimate, fullgraph=True, dynamic=False)
+            network.estimate = lambda image: (compiled if network.training else eager)(image)  # type: ignore[method-assign]
+        if world.size > 1:
+            unused = not config.loss.parsing  # the parsing classifier then gets no gradient
+            self.objective = nn.parallel.DistributedDataParallel(self.objective, find_unused_parameters=unused)
+        if scope == "step":
+            self.objective.compile(dynamic=False)
+
+    def __call__(self, batch: Batch, step: int) -> dict[str, Tensor]:
+        """Train on one batch, and return its losses as scalars on the device."""
+        config = self.config
+        rate = learning_rate(config.optimizer, step, config.steps)
+        batch = batch._replace(fisheye=batch.fisheye.contiguous(memory_format=self.layout))
+        with mixed_precision(self.device, config.mixed_precision):
+            total, losses = self.objective(batch, self.stages[int(step >= config.stage_one_steps)])
+        total.backward()
+        if config.optimizer.clip_norm:
+            nn.utils.clip_grad_norm_(self.network.parameters(), config.optimizer.clip_norm)
+        for optimizer in self.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = rate * group["factor"]
+            optimizer.step()
+            optimizer.zero_grad()
+        return losses | {"total": total.detach()}
