@@ -22,9 +22,9 @@ loss:                # the weight of each term
   uncertainty: 0.2
 
 optimizer:
-  name: muon         # muon, adamw or adagrad
-  learning_rate: 1.5e-3
-  base_factor: 0.5   # scales the pretrained base's rate
+  name: adamw        # or adagrad
+  learning_rate: 1.0e-3
+  base_factor: 0.4   # scales the pretrained base's rate
   weight_decay: 0.05
   schedule: linear   # "linear" falls to zero; "steps" divides by 10 every decay_every steps
   warmup_steps: 40

@@ -11,17 +11,35 @@ _HOMES = {
     "Lens": "geometry.lenses",
     "Pinhole": "geometry.lenses",
     "Radial": "geometry.lenses",
+    "View": "geometry.views",
+    "write_lens": "io.lens_writing",
+    "RectificationLayer": "models.rectification_layer",
     "calibrate": "calibration.api",
+    "distort": "rectification.api",
+    "rectify": "rectification.api",
+    "distort_files": "rectification.files",
+    "rectify_files": "rectification.files",
+    "load_lens": "rectification.lens_choice",
+    "Rectifier": "rectification.warper",
 }
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
-    from fisheyerec.calibration.api import calibrate as calibrate
     from fisheyerec.errors import FisheyeError as FisheyeError
     from fisheyerec.geometry.lenses import Fisheye as Fisheye
     from fisheyerec.geometry.lenses import Lens as Lens
     from fisheyerec.geometry.lenses import Pinhole as Pinhole
     from fisheyerec.geometry.lenses import Radial as Radial
+    from fisheyerec.geometry.views import View as View
+    from fisheyerec.io.lens_writing import write_lens as write_lens
+    from fisheyerec.models.rectification_layer import RectificationLayer as RectificationLayer
+    from fisheyerec.calibration.api import calibrate as calibrate
+    from fisheyerec.rectification.api import distort as distort
+    from fisheyerec.rectification.api import rectify as rectify
+    from fisheyerec.rectification.files import distort_files as distort_files
+    from fisheyerec.rectification.files import rectify_files as rectify_files
+    from fisheyerec.rectification.lens_choice import load_lens as load_lens
+    from fisheyerec.rectification.warper import Rectifier as Rectifier
 
 
 def __getattr__(name: str) -> Any:

@@ -44,5 +44,7 @@ def _check_numbers(values: dict[str, Any], defaults: dict[str, Any], prefix: str
         value, default = values[key], defaults[key]
         if isinstance(value, dict) and isinstance(default, dict):
             _check_numbers(value, default, f"{prefix}{key}.")
-        elif isinstance(default, int | float) and (isinstance(value, str) or (isinstance(value, int | float) and value < 0)):
+        elif isinstance(default, int | float) and (
+            isinstance(value, str) or (isinstance(value, int | float) and value < 0)
+        ):
             raise FisheyeError(f"{prefix}{key} must be a number that is not negative, such as {default}, not {value!r}")

@@ -107,7 +107,9 @@ def degrade(settings: Settings, image: Tensor, noise: Tensor) -> Tensor:
     soft = (padded[..., 1:-1, :-2] + padded[..., 1:-1, 2:] + padded[..., :-2, 1:-1] + padded[..., 2:, 1:-1]) / 4
     changed = grey.lerp(soft, settings["blur"].view(-1, 1, 1, 1)) + noise * settings["noise"].view(-1, 1, 1, 1)
     index = torch.arange(8, device=image.device)
-    basis = torch.cos((2 * index + 1) * index[:, None] * (math.pi / 16)) * torch.where(index == 0, 8**-0.5, 0.5)[:, None]
+    basis = (
+        torch.cos((2 * index + 1) * index[:, None] * (math.pi / 16)) * torch.where(index == 0, 8**-0.5, 0.5)[:, None]
+    )
     basis = (basis[:, None, :, None] * basis[None, :, None, :]).reshape(64, 64)
     step = settings["quantisation"].view(-1, 1, 1) * (0.4 + (index + index[:, None]).flatten() / 7)
     blocks = functional.pixel_unshuffle(changed, 8).flatten(2).transpose(1, 2)

@@ -32,7 +32,9 @@ def write_split(folder: Path, batches: Iterable[tuple[list[str], Batch]]) -> lis
                 picture = (picture * 255).round().permute(1, 2, 0) if picture.ndim == 3 else picture
                 path = folder / field / f"{len(entries):06}.png"
                 Image.fromarray(picture.byte().cpu().numpy()).save(path, compress_level=1)
-            entries.append({"name": Path(name).name} | {field: getattr(batch, field)[row].tolist() for field in NUMBERS})
+            entries.append(
+                {"name": Path(name).name} | {field: getattr(batch, field)[row].tolist() for field in NUMBERS}
+            )
     return entries
 
 
@@ -74,4 +76,6 @@ class FixedSet:
 
 def to_batch(stored: dict[str, torch.Tensor]) -> Batch:
     fisheye, target = (stored[field].permute(0, 3, 1, 2) / 255 for field in ("fisheye", "target"))
-    return Batch(fisheye, stored["labels"].long(), target, stored["target_labels"].long(), *(stored[n] for n in NUMBERS))
+    return Batch(
+        fisheye, stored["labels"].long(), target, stored["target_labels"].long(), *(stored[n] for n in NUMBERS)
+    )

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fisheyerec.geometry.conversion import fit_coefficients
+from fisheyerec.geometry.conversion import fit_coefficients, shape_curve
 from fisheyerec.geometry.lenses import Fisheye
 
 PAPER_FOCAL = 96 / 256  # of the ground truth, in image sides
@@ -26,15 +26,6 @@ def draw_paper_lens(rng: np.random.Generator, size: int) -> Fisheye:
 
 def pick(rng: np.random.Generator, chances: dict) -> object:
     return list(chances)[rng.choice(len(chances), p=np.divide(list(chances.values()), sum(chances.values())))]
-
-
-def shape_curve(shape: float, theta: np.ndarray) -> np.ndarray:
-    """Return the radius, in focal lengths, of the smooth lens whose series starts theta + shape theta^3.
-
-    The family holds the pinhole (1/3) and all four classic types exactly.
-    """
-    rate = math.sqrt(3 * shape if shape > 0 else -6 * shape) + 1e-9
-    return (np.tan(np.minimum(rate * theta, 1.55)) if shape > 0 else np.sin(rate * theta)) / rate
 
 
 def draw_camera_lens(rng: np.random.Generator, size: int, framing: str, widest_deg: float = 220) -> Fisheye:

@@ -1,5 +1,6 @@
 """Batches by sample number, from a synthesised set or made on the fly."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from fisheyerec.data.synthesis import Synthesizer, collate
 from fisheyerec.errors import FisheyeError
 from fisheyerec.io.atomic import atomic_path
 
+log = logging.getLogger(__name__)
+
 
 class Stream:
     def __init__(self, config: DataConfig, split: str, seed: int, device: torch.device, compiled: bool = False) -> None:
@@ -24,7 +27,9 @@ class Stream:
         self.config, self.device = config, device
         self.fixed = config.root is not None and (Path(config.root) / fixed_set.MANIFEST).is_file()
         self.samples = (fixed_set.FixedSet if self.fixed else Recipes)(config, split, seed)
-        self.finish: Callable[..., Batch] = fixed_set.to_batch if self.fixed else Synthesizer(config, compiled).to(device)
+        self.finish: Callable[..., Batch] = (
+            fixed_set.to_batch if self.fixed else Synthesizer(config, compiled).to(device)
+        )
 
     @property
     def description(self) -> str:
@@ -71,6 +76,7 @@ def synthesize_set(config: DataConfig, root: Path, counts: dict[str, int], seed:
     if root.exists() and (root.is_file() or any(root.iterdir())):
         raise FisheyeError(f"{root}: already exists; choose another output_dir")
     streams = {split: Stream(config, split, seed, device) for split in counts}
+    log.info(f"Synthesising from {streams['training'].description}")
     with atomic_path(root) as scratch:
         splits = {}
         for split, count in counts.items():

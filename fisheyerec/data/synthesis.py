@@ -49,7 +49,9 @@ class Synthesizer(nn.Module):
         size, view_size = self.config.size, self.config.view_size
         lens = lens_batch(recipe["lens"], size)
         coarse, _ = lens.unproject(pixel_grid(RAY_GRID, RAY_GRID, self.noise)[None] * ((size - 1) / (RAY_GRID - 1)))
-        rays = functional.interpolate(coarse.permute(0, 3, 1, 2).contiguous(), size, mode="bilinear", align_corners=True)
+        rays = functional.interpolate(
+            coarse.permute(0, 3, 1, 2).contiguous(), size, mode="bilinear", align_corners=True
+        )
         if self.compiled:
             torch._dynamo.mark_dynamic(recipe["texels"], 0)
         fisheye, labels = self.paint(recipe, rays)
@@ -69,14 +71,15 @@ class Synthesizer(nn.Module):
 
     def _paint_camera(self, recipe: dict[str, Tensor], rays: Tensor) -> tuple[Tensor, Tensor]:
         size, lens = self.config.size, lens_batch(recipe["lens"], self.config.size)
-        column, row = pixel_grid(size, size, rays).unbind(-1)
+        column = torch.arange(size, dtype=rays.dtype, device=rays.device)
+        row = column[:, None]
         across, down = column - (size - 1) / 2, row - (size - 1) / 2
         obstacle = appearance.obstacle_depth(recipe, across / size, down / size)
         # A glossy obstacle shows a bent reflection of the scene.
-        x, y, z = _transform(recipe["to_source"], rays - obstacle.clamp(min=0)[:, None].sqrt() * rays.roll(1, 1))
+        x, y, z = _transform(recipe["to_source"], rays - obstacle.clamp(min=0)[:, None].sqrt() * 0.6)
         _, height, width = recipe["layout"][..., None, None].float().unbind(1)
         sphere = Equirectangular(0, 0, width / (2 * torch.pi), height / torch.pi, (width - 1) / 2, (height - 1) / 2)
-        u, v = sphere.project(torch.stack([x, y, z], -1))[0].unbind(-1)
+        u, v = sphere.project_components(x, y, z)
         panorama, z = recipe["panorama"][:, None, None] > 0, z.clamp(min=1e-3)
         image, labels = _sample(recipe, torch.where(panorama, u, x / z), torch.where(panorama, v, y / z), wrap=True)
 
@@ -114,7 +117,10 @@ def _sample(recipe: dict[str, Tensor], x: Tensor, y: Tensor, wrap: bool) -> tupl
     def fetch(column: Tensor, row: Tensor) -> Tensor:
         if wrap:
             column = torch.where(column < 0, column + width, torch.where(column >= width, column - width, column))
-        near_column, near_row = torch.minimum(column.clamp(min=0), width - 1), torch.minimum(row.clamp(min=0), height - 1)
+        near_column, near_row = (
+            torch.minimum(column.clamp(min=0), width - 1),
+            torch.minimum(row.clamp(min=0), height - 1),
+        )
         texels = recipe["texels"][start + near_row.long() * width + near_column.long()]
         return texels if wrap else texels * ((near_column == column) & (near_row == row))
 

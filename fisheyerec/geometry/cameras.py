@@ -60,9 +60,13 @@ class Panoramic:
     def project(self, rays: Array) -> tuple[Array, Array]:
         """Map rays (..., 3) to pixels (..., 2) and validity (...)."""
         xp = namespace(rays)
-        longitude = xp.atan2(rays[..., 0], rays[..., 2])
-        height = self.height_at(xp.atan2(rays[..., 1], length(rays[..., 0], rays[..., 2])))
-        return xp.stack([self.cx + self.fx * longitude, self.cy + self.fy * height], -1), xp.isfinite(height)
+        u, v = self.project_components(rays[..., 0], rays[..., 1], rays[..., 2])
+        return xp.stack([u, v], -1), xp.isfinite(v)
+
+    def project_components(self, x: Array, y: Array, z: Array) -> tuple[Array, Array]:
+        """`project` on separate planes, a layout that compilers vectorise."""
+        xp = namespace(x)
+        return self.cx + self.fx * xp.atan2(x, z), self.cy + self.fy * self.height_at(xp.atan2(y, length(x, z)))
 
     def unproject(self, pixels: Array) -> tuple[Array, Array]:
         """Map pixels (..., 2) to unit rays (..., 3) and validity (...)."""

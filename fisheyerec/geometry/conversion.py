@@ -21,6 +21,15 @@ CLASSIC_TYPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 MAX_CONVERSION_ERROR = 1e-3  # of the diagonal
 
 
+def shape_curve(shape: float, theta: np.ndarray) -> np.ndarray:
+    """Return the radius, in focal lengths, of the smooth lens whose series starts theta + shape theta^3.
+
+    The family holds the pinhole (1/3) and all four classic types exactly.
+    """
+    rate = math.sqrt(3 * shape if shape > 0 else -6 * shape) + 1e-9
+    return (np.tan(np.minimum(rate * theta, 1.55)) if shape > 0 else np.sin(rate * theta)) / rate
+
+
 def fit_coefficients(theta: np.ndarray, radius: np.ndarray, count: int = 4) -> tuple[float, ...]:
     """Return the fisheye coefficients that best give `radius` (N,), in focal lengths, at `theta` (N,)."""
     top = theta.max()

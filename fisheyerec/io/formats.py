@@ -5,6 +5,7 @@ from pathlib import Path
 
 PICTURE_FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG", ".tif": "TIFF", ".tiff": "TIFF", ".webp": "WEBP"}
 VIDEO_SUFFIXES = {".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".ts"}
+LENS_FORMATS = ("json", "opencv", "colmap", "ros", "kalibr", "gyroflow", "ffmpeg")
 
 
 def is_video(path: Path) -> bool:

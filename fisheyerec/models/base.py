@@ -1,14 +1,23 @@
 """The pretrained base network."""
 
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from fisheyerec.errors import FisheyeError
 
 STRIDE = 32
+
+
+class HardGelu(nn.Module):
+    """GELU with a linear gate: close enough to fine-tune from, and free of the error function."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * functional.hardsigmoid(2 * x)
 
 
 class Base(nn.Module):
@@ -23,22 +32,28 @@ class Base(nn.Module):
         if local and not Path(str(weights)).is_file():
             raise FisheyeError(f"{weights}: no such file of base weights")
         try:
-            self.stages = timm.create_model(
-                name,
-                pretrained=weights is not None,
-                features_only=True,
-                pretrained_cfg_overlay={"file": weights} if local else None,
-            )
+            overlay = {"file": weights} if local else None
+            stages: Any = timm.create_model(name, bool(weights), features_only=True, pretrained_cfg_overlay=overlay)
         except OSError as error:
             raise FisheyeError(f"cannot download timm/{name}; give a local file as base_weights=FILE") from error
-        info, normalisation = self.stages.feature_info, self.stages.pretrained_cfg
-        self.tap = info.reduction().index(tap_stride)  # type: ignore[union-attr, operator]
-        self.tap_width, self.deep_width = (info.channels()[i] for i in (self.tap, -1))  # type: ignore[union-attr, operator]
+        self.stages = _faster_convnext(name, stages) if name.startswith("convnext") else stages
+        self.tap = stages.feature_info.reduction().index(tap_stride)
+        self.tap_width, self.deep_width = (stages.feature_info.channels()[i] for i in (self.tap, -1))
         for buffer, key in (("mean", "mean"), ("deviation", "std")):
-            self.register_buffer(buffer, torch.tensor(normalisation[key]).view(3, 1, 1), persistent=False)  # type: ignore[index]
+            self.register_buffer(buffer, torch.tensor(stages.pretrained_cfg[key]).view(3, 1, 1), persistent=False)
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Map RGB in 0..1 (B, 3, S, S) to the normalised image, the tapped stage and the last stage."""
         image = (image - self.mean) / self.deviation
         features = self.stages(image)
         return image, features[self.tap], features[-1]
+
+
+def _faster_convnext(name: str, original: nn.Module) -> nn.Module:
+    """The same weights with linear layers, a cheap gate and fixed depthwise kernels, which a CPU trains faster."""
+    faster = timm.create_model(name, features_only=True, conv_mlp=False, act_layer=HardGelu)
+    faster.load_state_dict({key: original.state_dict()[key].view_as(like) for key, like in faster.state_dict().items()})
+    for layer in faster.modules():
+        if isinstance(layer, nn.Conv2d) and layer.groups > 1:
+            layer.requires_grad_(False)
+    return faster

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
+
+from fisheyerec.io.resize import shrink
 
 PADDING = 0.5
 
@@ -31,7 +32,7 @@ class Letterbox:
         """Map uint8 RGB (H, W, 3), the picture at any resolution, to float32 (3, size, size) in 0..1."""
         (width, height), (left, top) = self.inner, (self.size - self.inner) // 2
         canvas = np.full((3, self.size, self.size), PADDING, np.float32)
-        small = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
+        small = shrink(image, width, height)
         canvas[:, top : top + height, left : left + width] = small.transpose(2, 0, 1) / 255
         return canvas
 

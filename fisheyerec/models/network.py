@@ -62,6 +62,8 @@ class FishEyeRecNet(nn.Module):
             return Prediction(lens, outputs, rectified, None, None, None)
         # Sampling commutes with the 1x1 classifier, so warp the few features and not the many logits.
         batch = lens_from_parameters(lens, self.config.size, self.config.size)
-        warped = self.rectification(features, batch, view.resized(view.width // self.stride, view.height // self.stride))
+        warped = self.rectification(
+            features, batch, view.resized(view.width // self.stride, view.height // self.stride)
+        )
         classify = self.parsing.classifier
         return Prediction(lens, outputs, rectified, first, classify(features), classify(warped))

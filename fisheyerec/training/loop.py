@@ -43,7 +43,7 @@ def _train(config: TrainConfig, world: World) -> Path:
     stepper = Stepper(network, config, world)
     notes: dict[str, Any] = {"step": 0, "seconds": 0.0}
     if path.exists():
-        notes = resume_run(path, network, stepper.optimizers, config)
+        notes = resume_run(path, network, stepper.optimizer, config)
     elif config.init_from:
         load_initial_weights(Path(config.init_from), network)
     first, leader = notes["step"], world.rank == 0
@@ -76,8 +76,11 @@ def _train(config: TrainConfig, world: World) -> Path:
                     writer.add_scalar(f"loss/{name}", value, step)
                 if due[1] or last:
                     facts = {"step": step, "samples": step * config.batch_size, "processes": world.size}
-                    spent = {"seconds": notes["seconds"] + time.monotonic() - started, "hardware": hardware_name(world.device)}
-                    save_run(path, network, stepper.optimizers, config, facts | spent)
+                    spent = {
+                        "seconds": notes["seconds"] + time.monotonic() - started,
+                        "hardware": hardware_name(world.device),
+                    }
+                    save_run(path, network, stepper.optimizer, config, facts | spent)
                 if (due[2] or last) and config.validation_samples:
                     _validate(network, validation, config.validation_samples, writer, step)
                 writer.flush()

@@ -51,7 +51,9 @@ class Objective(nn.Module):
             "reconstruction": functional.mse_loss(prediction.rectified, batch.target),
         }
         if self.weights.parsing and prediction.parsing is not None:
-            distorted = parsing_loss(prediction.first_parsing, batch.labels) + parsing_loss(prediction.parsing, batch.labels)
+            distorted = parsing_loss(prediction.first_parsing, batch.labels) + parsing_loss(
+                prediction.parsing, batch.labels
+            )
             losses["parsing"] = distorted / 2 + parsing_loss(prediction.rectified_parsing, batch.target_labels)
         if self.weights.bend or self.weights.ray:
             losses["bend"], losses["ray"] = geometric_losses(prediction.lens, batch, self.chords)
@@ -98,6 +100,8 @@ def geometric_losses(parameters: Tensor, batch: Batch, chords: Tensor) -> tuple[
 
 def bin_loss(network: RongNet, batch: Batch) -> Tensor:
     """Cross-entropy against the bins around the division coefficient nearest to the true lens."""
-    coefficient = fit_division(batch.parameters[:, 0] / network.config.size, batch.parameters[:, 1] / network.config.size)
+    coefficient = fit_division(
+        batch.parameters[:, 0] / network.config.size, batch.parameters[:, 1] / network.config.size
+    )
     distance = (coefficient[:, None] - network.centres) / (network.centres[1] - network.centres[0])
     return functional.cross_entropy(network(batch.fisheye), (-distance.square() / 8).softmax(1))

@@ -5,27 +5,26 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.optim import Optimizer
 
 from fisheyerec.errors import FisheyeError
 from fisheyerec.models.checkpoint import Network, read_checkpoint, save_checkpoint, with_prefix
 from fisheyerec.training.config import TrainConfig
 
 CHECKPOINT_NAME = "last.safetensors"
-Optimizers = list[torch.optim.Optimizer]
 
 
-def save_run(path: Path, network: Network, optimizers: Optimizers, config: TrainConfig, facts: dict[str, Any]) -> None:
+def save_run(path: Path, network: Network, optimizer: Optimizer, config: TrainConfig, facts: dict[str, Any]) -> None:
     state = {
-        f"optimizer{number}.{index}.{name}": value
-        for number, optimizer in enumerate(optimizers)
+        f"optimizer.{index}.{name}": value
         for index, values in optimizer.state_dict()["state"].items()
         for name, value in values.items()
     }
     save_checkpoint(path, network, facts | {"config": asdict(config)}, state)
 
 
-def resume_run(path: Path, network: Network, optimizers: Optimizers, config: TrainConfig) -> dict[str, Any]:
-    """Restore the weights and optimisers, and return the checkpoint's notes."""
+def resume_run(path: Path, network: Network, optimizer: Optimizer, config: TrainConfig) -> dict[str, Any]:
+    """Restore the weights and the optimiser, and return the checkpoint's notes."""
     description, tensors = read_checkpoint(path)
     before, now = _identity(description["notes"].get("config", {})), _identity(asdict(config))
     if changed := [name for name in now if now[name] != before[name]]:
@@ -34,15 +33,14 @@ def resume_run(path: Path, network: Network, optimizers: Optimizers, config: Tra
             "choose a new output_dir, with init_from=FILE to start from these weights"
         )
     network.load_state_dict(with_prefix(tensors, "network."))
-    for number, optimizer in enumerate(optimizers):
-        parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
-        state: dict[int, dict[str, torch.Tensor]] = {}
-        for key, value in with_prefix(tensors, f"optimizer{number}.").items():
-            index, name = key.split(".")
-            like = parameters[int(index)]
-            # Fused optimisers pair state and weights by memory order, which a file does not keep.
-            state.setdefault(int(index), {})[name] = torch.empty_like(like).copy_(value) if value.ndim else value
-        optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+    parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
+    state: dict[int, dict[str, torch.Tensor]] = {}
+    for key, value in with_prefix(tensors, "optimizer.").items():
+        index, name = key.split(".")
+        like = parameters[int(index)]
+        # Fused optimisers pair state and weights by memory order, which a file does not keep.
+        state.setdefault(int(index), {})[name] = torch.empty_like(like).copy_(value) if value.ndim else value
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
     return description["notes"]
 
 

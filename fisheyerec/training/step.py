@@ -6,12 +6,12 @@ from torch import Tensor, nn
 from fisheyerec.data.batch import Batch
 from fisheyerec.errors import FisheyeError
 from fisheyerec.models.checkpoint import Network
-from fisheyerec.models.devices import has_bfloat16, mixed_precision
+from fisheyerec.models.devices import mixed_precision
 from fisheyerec.models.network import FishEyeRecNet
 from fisheyerec.training.config import TrainConfig
 from fisheyerec.training.distributed import World
 from fisheyerec.training.losses import Objective
-from fisheyerec.training.optimizers import build_optimizers, learning_rate
+from fisheyerec.training.optimizers import build_optimizer, learning_rate
 
 
 def compile_scope(config: TrainConfig, device: torch.device) -> str:
@@ -27,8 +27,7 @@ class Stepper:
         self.layout = torch.channels_last if config.channels_last else torch.contiguous_format
         self.objective: nn.Module = Objective(network, config.loss).to(world.device)
         network.to(memory_format=self.layout)  # type: ignore[call-overload]
-        half = config.mixed_precision and has_bfloat16(world.device)
-        self.optimizers = build_optimizers(network, config.optimizer, half)
+        self.optimizer = build_optimizer(network, config.optimizer)
         self.stages = torch.arange(2.0, device=world.device)
         scope = compile_scope(config, world.device)
         if scope == "network" and isinstance(network, FishEyeRecNet):
@@ -50,9 +49,8 @@ class Stepper:
         total.backward()
         if config.optimizer.clip_norm:
             nn.utils.clip_grad_norm_(self.network.parameters(), config.optimizer.clip_norm)
-        for optimizer in self.optimizers:
-            for group in optimizer.param_groups:
-                group["lr"] = rate * group["factor"]
-            optimizer.step()
-            optimizer.zero_grad()
+        for group in self.optimizer.param_groups:
+            group["lr"] = rate * group["factor"]
+        self.optimizer.step()
+        self.optimizer.zero_grad()
         return losses | {"total": total.detach()}

@@ -1,0 +1,5 @@
+# @package _global_
+# The recipe of the model in the package. Give data.root and data.panoramas.
+steps: 5400
+stage_one_steps: 500
+compile: network

@@ -1,0 +1,3 @@
+from fisheyerec.cli.main import main
+
+main()

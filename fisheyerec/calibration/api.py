@@ -1,0 +1,58 @@
+"""`fisheyerec.calibrate`."""
+
+from pathlib import Path
+from typing import Any
+
+from fisheyerec.calibration.estimator import load_estimator
+from fisheyerec.calibration.pipeline import Calibration, calibrate_pictures
+from fisheyerec.calibration.refinement import STAGES
+from fisheyerec.calibration.sources import FRAMES, rgb_pictures
+from fisheyerec.errors import FisheyeError
+from fisheyerec.geometry.conversion import lens_type
+from fisheyerec.geometry.lenses import Lens, Radial
+
+METHODS = ("auto", "network", "lines")
+UNSETTLED = "the picture cannot settle the lens; give more frames from this camera, or a known lens with --lens"
+
+
+def calibrate(
+    source: Any,
+    method: str = "auto",
+    *,
+    checkpoint: Path | str | None = None,
+    device: str = "cpu",
+    frames: int = FRAMES,
+) -> Lens:
+    """Estimate the lens of a path, an RGB array, a tensor, or a list of them from one camera.
+
+    `method` is "network", "lines" (edges alone) or "auto" (both). A video or a folder is sampled at `frames`
+    places. Any valid picture gives a finite lens: read `lens.confidence` before relying on it.
+    """
+    return calibrate_in_detail(source, method, checkpoint, device, frames).lens
+
+
+def calibrate_in_detail(
+    source: Any, method: str, checkpoint: Path | str | None, device: str, frames: int
+) -> Calibration:
+    if method not in METHODS:
+        raise FisheyeError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+    if frames < 1:
+        raise FisheyeError(f"frames must be 1 or more, not {frames}")
+    estimator = None if method == "lines" else load_estimator(checkpoint, device)
+    return calibrate_pictures(rgb_pictures(source, frames), estimator, () if method == "network" else STAGES)
+
+
+def is_unsettled(lens: Lens) -> bool:
+    return lens.confidence is not None and lens.confidence.level == "low"
+
+
+def summarize(lens: Lens) -> str:
+    """Describe a lens in one line."""
+    across = "diagonal" if lens.max_theta_deg is None else "image circle"
+    text = f"{lens_type(lens)} lens, {'roughly ' * lens.focal_assumed}{lens.fov_deg:.0f} degrees across the {across}"
+    if isinstance(lens, Radial):
+        text += ", " + " ".join(f"K{i + 1}={value:.4f}" for i, value in enumerate(lens.k))
+    if lens.confidence:
+        low, high = lens.confidence.fov_interval_deg
+        text += f" (90% within {low:.0f} to {high:.0f}), {lens.confidence.level} confidence"
+    return text

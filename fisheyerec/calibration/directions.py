@@ -1,0 +1,82 @@
+"""Vanishing directions. Parallel lines pin down the distortion, and right angles the focal length."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fisheyerec.calibration import noise
+from fisheyerec.calibration.family import COUNT
+from fisheyerec.calibration.straightness import Lines
+
+SEEDS, CANDIDATES, MOST_DIRECTIONS, VOTERS = 60, 350, 5, 350
+LEAST_SUPPORT = 14.0  # log-likelihood ratio against chance
+PARALLEL_CHANCE = 0.2  # that a straight line runs along a given direction
+STRAY_DENSITY = 0.5  # of normal . direction, for an unrelated line
+
+
+@dataclass(frozen=True)
+class Directions:
+    """Linear equations in the lens's seven values and two turns of each direction. The last column is the misfit."""
+
+    line: np.ndarray  # (M,): which line each parallelism equation is about
+    parallel: np.ndarray  # (M, 7 + 2K + 1): normal . direction
+    variance: np.ndarray  # (M,)
+    square: np.ndarray  # (Q, 7 + 2K + 1): the cosine between two directions that may be at right angles
+
+
+def find_directions(lines: Lines, trust: noise.Trust, straight: np.ndarray, slack: float) -> Directions:
+    """Find the directions that lines share. `straight` (C,) is each line's chance of being straight.
+
+    `slack` is the angle, in radians, by which the lens may still be wrong.
+    """
+    voters = np.argsort(-straight * lines.counts, kind="stable")[:VOTERS]
+    voters = voters[straight[voters] > 0.2]
+    normals, errors = lines.normals[voters, :, COUNT], lines.normal_noise[voters] * trust.point[voters, None, None]
+
+    def variances(directions: np.ndarray) -> np.ndarray:
+        return (
+            np.square(errors[:, 0] @ directions.T) + np.square(errors[:, 1] @ directions.T) + noise.DIRECTION_FLOOR**2
+        )
+
+    def support(directions: np.ndarray) -> np.ndarray:
+        """The log-likelihood ratio (lines, directions) that each line gives each direction."""
+        ratio = noise.density(normals @ directions.T, variances(directions) + slack**2) / STRAY_DENSITY
+        return np.log1p(PARALLEL_CHANCE * straight[voters, None] * (ratio - 1))
+
+    found: list[np.ndarray] = []
+    if len(voters) >= 4:
+        first, second = np.random.default_rng(0).integers(min(SEEDS, len(voters)), size=(2, CANDIDATES))
+        candidates = np.cross(normals[first], normals[second])
+        sines = np.linalg.norm(candidates, axis=1)
+        candidates = candidates[sines > 0.05] / sines[sines > 0.05, None]
+        votes, free = support(candidates), np.ones(len(voters))
+        while len(found) < MOST_DIRECTIONS and len(candidates):
+            direction = candidates[(free @ votes).argmax()]
+            for _ in range(3):
+                weight = free * (support(direction[None])[:, 0] > 0.5) / (variances(direction[None])[:, 0] + slack**2)
+                direction = np.linalg.eigh((normals.T * weight) @ normals)[1][:, 0]
+            gained = free * support(direction[None])[:, 0]
+            if gained.sum() < LEAST_SUPPORT:
+                break
+            found.append(direction)
+            free = free * (gained < 0.2)
+    if not found:
+        return Directions(np.zeros(0, int), np.zeros((0, COUNT + 1)), np.zeros(0), np.zeros((0, COUNT + 1)))
+
+    directions = np.array(found)
+    turns = np.linalg.svd(directions[:, None])[2][:, 1:]  # (K, 2, 3): two unit vectors across each direction
+    chosen, index = support(directions).argmax(1), np.arange(len(voters))
+    against = np.einsum("ci,cij->cj", directions[chosen], lines.normals[voters])
+    turned = np.zeros((len(voters), len(found), 2))
+    turned[index, chosen] = np.einsum("cji,ci->cj", turns[chosen], normals)
+    parallel = np.column_stack([against[:, :COUNT], turned.reshape(len(voters), -1), against[:, COUNT]])
+    near = np.abs(against[:, COUNT]) < 0.1
+
+    square = []
+    for i, j in zip(*np.triu_indices(len(found), 1), strict=True):
+        if abs(cosine := directions[i] @ directions[j]) < 0.3:
+            row = np.zeros((len(found), 2))
+            row[i], row[j] = turns[i] @ directions[j], turns[j] @ directions[i]
+            square.append(np.concatenate([np.zeros(COUNT), row.ravel(), [cosine]]))
+    variance = variances(directions)[index, chosen]
+    return Directions(voters[near], parallel[near], variance[near], np.reshape(square, (-1, parallel.shape[1])))

@@ -1,0 +1,55 @@
+"""The `fisheyerec` command."""
+
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+
+import click
+
+from fisheyerec import __version__
+from fisheyerec.cli import lenses, pictures, research
+from fisheyerec.errors import FisheyeError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="fisheyerec")
+def cli() -> None:
+    """Straighten fisheye photos and video, with or without a calibration."""
+
+
+for command in (*pictures.COMMANDS, *lenses.COMMANDS, *research.COMMANDS):
+    cli.add_command(command)
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(f"{'error: ' * (record.levelno >= logging.ERROR)}{record.getMessage()}", sys.stderr)
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. Whatever the user can fix is one line on standard error."""
+    logger, handler = logging.getLogger("fisheyerec"), _Messages()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        return cli.main(arguments, "fisheyerec", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        message, status = error.format_message(), 2
+    except click.ClickException as error:
+        message, status = f"error: {' '.join(error.format_message().split())}", 2
+    except (FisheyeError, OSError) as error:
+        message, status = f"error: {error}", 1
+    except click.Abort:
+        message, status = "interrupted", 130
+    finally:
+        logger.removeHandler(handler)
+    click.echo(message, err=True)
+    return status
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files are cleaned up
+    sys.exit(run(arguments))

@@ -1,0 +1,102 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fisheyerec.io.formats import LENS_FORMATS
+
+PATH = click.Path(path_type=Path)
+
+
+def together(*options: Callable[..., Any]) -> Callable[..., Any]:
+    def apply(command: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+def parse_size(_context: click.Context, _option: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    width, _, height = text.lower().partition("x")
+    if not (width.isdecimal() and height.isdecimal() and int(width) and int(height)):
+        raise click.BadParameter(f"{text!r} is not a size such as 1920x1080")
+    return int(width), int(height)
+
+
+def parse_numbers(_context: click.Context, _option: click.Parameter, text: str | None) -> tuple[float, ...] | None:
+    try:
+        return None if text is None else tuple(float(part) for part in text.split(","))
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a list of numbers such as 0.2,0.05") from None
+
+
+def parse_time(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    parts = text.split(":")
+    if len(parts) > 3 or not all(part.replace(".", "", 1).isdecimal() for part in parts):
+        raise click.BadParameter(f"{text!r} is not a time such as 90 or 1:30")
+    return sum(float(part) * 60**index for index, part in enumerate(reversed(parts)))
+
+
+def choice(*names: str) -> click.Choice:
+    return click.Choice(names, case_sensitive=False)
+
+
+inputs = click.argument("inputs", nargs=-1, required=True, type=PATH)
+overwrite = click.option("--overwrite", is_flag=True, help="Replace outputs that exist. Inputs are never replaced.")
+size = click.option("--size", metavar="WxH", callback=parse_size, help="The output's size. [default: the input's]")
+lens_output = together(
+    click.option(
+        "-o", "--output", type=PATH, help="The file to write; for colmap a folder. [default: standard output]"
+    ),
+    click.option("--format", type=choice(*LENS_FORMATS), default="json", show_default=True),
+    click.option("--model", type=choice("opencv_fisheye", "radial", "pinhole"), help="Convert to this lens model."),
+)
+estimation = together(
+    click.option("--method", type=choice("auto", "network", "lines"), default="auto", show_default=True),
+    click.option("--checkpoint", type=PATH, help="A .safetensors or .onnx file. [default: the shipped model]"),
+    click.option("--device", default="cpu", show_default=True, help="Where the network runs: cpu, cuda or cuda:N."),
+    click.option(
+        "--frames",
+        type=click.IntRange(1),
+        default=12,
+        show_default=True,
+        help="How many frames or files give one lens.",
+    ),
+)
+view = together(
+    click.option(
+        "--projection", type=choice("perspective", "cylindrical", "stereographic", "equirectangular", "panorama")
+    ),
+    click.option("--fov", type=float, metavar="DEGREES_ACROSS", help="The horizontal field of view."),
+    click.option("--framing", type=choice("fill", "all"), help="No blank pixels (the default), or keep everything."),
+    size,
+    click.option("--yaw", type=float, help="Degrees to look right. Moves a panorama's seam."),
+    click.option("--pitch", type=float, help="Degrees to look up."),
+    click.option("--roll", type=float, help="Degrees to turn the camera clockwise."),
+)
+writing = together(
+    click.option(
+        "--interpolation", type=choice("nearest", "bilinear", "bicubic", "lanczos"), help="[default: bilinear]"
+    ),
+    click.option("--labels", is_flag=True, help="The inputs are label masks: keep their ids."),
+    click.option("--fill", type=int, default=0, show_default=True, help="The label of blank pixels."),
+    click.option("--quality", type=click.IntRange(1, 100), help="For JPEG and WebP. [default: 95]"),
+    click.option("--compare", is_flag=True, help="Also write NAME_compare.jpg: before and after."),
+    click.option("--mask", is_flag=True, help="Also write NAME_mask.png: white where there is picture."),
+    click.option("--camera", is_flag=True, help="Also write NAME_camera.json: the output's intrinsics."),
+    click.option("--codec", help="The video encoder, such as h264 or libx265. [default: the source's codec]"),
+    click.option("--crf", type=click.FloatRange(0, 63), help="The encoder's quality; lower is better."),
+    click.option("--preset", help="The encoder's speed preset."),
+    click.option("--start", metavar="TIME", callback=parse_time, help="Where to start in a video."),
+    click.option("--end", metavar="TIME", callback=parse_time, help="Where to stop."),
+    click.option("--preview", metavar="TIME", callback=parse_time, help="Write only this frame, as a picture."),
+    overwrite,
+)

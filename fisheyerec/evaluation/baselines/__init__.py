@@ -1,0 +1,1 @@
+"""Reimplementations of the methods that the FishEyeRecNet paper compares against."""

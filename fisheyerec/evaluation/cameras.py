@@ -1,0 +1,104 @@
+"""Scoring a method on real cameras: a folder per camera, with its pictures and a `camera.json`."""
+
+import json
+import math
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from tqdm import tqdm
+
+from fisheyerec.errors import FisheyeError
+from fisheyerec.evaluation.lens_metrics import lens_errors, ray_error
+from fisheyerec.evaluation.methods import PictureMethod
+from fisheyerec.evaluation.scoring import SHEET_ROWS
+from fisheyerec.evaluation.zoom import best_zoom
+from fisheyerec.geometry.conversion import frame_theta
+from fisheyerec.geometry.division import Division
+from fisheyerec.geometry.lenses import Lens, Pinhole
+from fisheyerec.geometry.views import View, view_warp
+from fisheyerec.geometry.warp import Warp
+from fisheyerec.io.formats import find_pictures
+from fisheyerec.io.image_reading import read_picture
+from fisheyerec.io.lens_reading import read_lens
+from fisheyerec.rectification.warper import Warper
+
+CASES = ("frame", "pooled", "inner", "pinhole")
+INNER_BOX = np.array([[-0.72, -0.60], [0.80, 0.54]])  # off centre, in radii of a ring well inside the picture
+TILE = (400, 300)
+
+
+def camera_cases(root: Path, case: str, frames: int) -> Iterator[tuple[str, str, list[np.ndarray], Lens]]:
+    """Yield the rig, a name, the pictures and their true lens."""
+    if case not in CASES:
+        raise FisheyeError(f"unknown case {case!r}; choose from {', '.join(CASES)}")
+    if not (files := sorted(root.glob("*/camera.json"))):
+        raise FisheyeError(f"{root}: holds no CAMERA/camera.json")
+    for file in files:
+        truth, camera, paths = read_lens(file), file.parent.name, find_pictures(file.parent)
+        rig = str(json.loads(file.read_bytes()).get("rig", camera))
+        if case == "pooled" and len(paths) >= 3:
+            images = [read_picture(path).rgb() for path in paths]
+            yield rig, camera, images, truth.resized(*images[0].shape[1::-1])
+        for path in paths[: frames * (case != "pooled")]:
+            image = read_picture(path).rgb()
+            lens = truth.resized(*image.shape[1::-1])
+            if case != "frame":
+                image, lens = (_inner if case == "inner" else _pinhole)(image, lens)
+            yield rig, f"{camera}/{path.name}", [image], lens
+
+
+def _inner(image: np.ndarray, lens: Lens) -> tuple[np.ndarray, Lens]:
+    """Crop away the rim."""
+    theta = min(math.radians((lens.max_theta_deg or math.degrees(frame_theta(lens))) - 5), math.radians(70))
+    box = ([lens.cx, lens.cy] + INNER_BOX * lens.fx * lens.radius_at(np.array(theta))).round().clip(0).astype(int)
+    (left, top), (right, bottom) = box.tolist()
+    crop = image[top:bottom, left:right].copy()
+    return crop, replace(lens, width=crop.shape[1], height=crop.shape[0], cx=lens.cx - left, cy=lens.cy - top)
+
+
+def _pinhole(image: np.ndarray, lens: Lens) -> tuple[np.ndarray, Lens]:
+    """Rectify the middle with the true lens, which leaves nothing to correct."""
+    width = round(2 * lens.fx * math.tan(min(math.radians(35), 0.55 * lens.height / lens.fy)))
+    camera = replace(Pinhole.centred(width, round(0.75 * width), lens.fx), max_theta_deg=45)
+    return Warper(Warp(replace(lens, max_theta_deg=None), camera), "bicubic")(image), camera
+
+
+def score_cameras(
+    method: PictureMethod, root: Path, case: str, frames: int
+) -> tuple[list[dict[str, Any]], list[dict[str, np.ndarray]]]:
+    """Return a row per case, and tiles of the first rigs."""
+    rows, examples = [], {}
+    for rig, name, images, truth in tqdm(camera_cases(root, case, frames), unit="case", disable=None, leave=False):
+        started = time.perf_counter()
+        lens = method(images)
+        seconds = time.perf_counter() - started
+        if isinstance(lens, Division):
+            lens = best_zoom(lens, lambda zoomed, truth=truth: ray_error(truth, zoomed), truth.fx)  # type: ignore[misc]
+        rows.append({"source": name, "rig": rig} | lens_errors(truth, lens) | {"seconds": seconds})
+        if rig not in examples and len(examples) < SHEET_ROWS:
+            wanted = view_warp(truth, View(size=TILE, fov=min(110, 0.8 * truth.fov_deg)))
+            tiles = (Warper(warp)(images[0]) for warp in (wanted, replace(wanted, source=lens)))
+            before = cv2.resize(images[0], TILE, interpolation=cv2.INTER_AREA)
+            examples[rig] = dict(zip(("input", "target", "result"), (before, *tiles), strict=True))
+    if not rows:
+        raise FisheyeError(f"{root}: no camera has the pictures that case={case} needs")
+    return rows, list(examples.values())
+
+
+def summarize_cameras(rows: list[dict[str, Any]]) -> dict[str, float]:
+    """Cameras of one rig share a lens and a scene, so every rig weighs the same."""
+    counts = Counter(row["rig"] for row in rows)
+    weights = [1 / counts[row["rig"]] for row in rows]
+    return {
+        f"{name}_{label}": round(
+            float(np.quantile([row[name] for row in rows], q, weights=weights, method="inverted_cdf")), 2
+        )
+        for name in ("bend", "ray")
+        for label, q in (("median", 0.5), ("p90", 0.9))
+    }

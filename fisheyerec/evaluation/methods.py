@@ -1,0 +1,119 @@
+"""The methods that `evaluate` can score."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from fisheyerec.data.batch import Batch
+from fisheyerec.data.random_lenses import PAPER_SCALE, PAPER_SHAPE, paper_lens
+from fisheyerec.errors import FisheyeError
+from fisheyerec.evaluation.scoring import Answer, Method, reframed, to_uint8, true_lens
+from fisheyerec.geometry.conversion import classic_lens
+from fisheyerec.geometry.division import Division
+from fisheyerec.geometry.lenses import Fisheye, Lens, Pinhole
+from fisheyerec.models.checkpoint import Network, load_network
+from fisheyerec.models.devices import mixed_precision
+from fisheyerec.models.letterbox import Letterbox
+from fisheyerec.models.rong import RongNet
+
+METHODS = ("network", "auto", "lines", "none", "mean", "oracle", "outline", "bukhari", "zhang", "rong")
+FIXED_GUESS_DEG = 160
+PictureMethod = Callable[[list[np.ndarray]], Lens]  # uint8 RGB pictures from one camera
+
+
+def sample_method(name: str, protocol: str, network: Network | None, checkpoint: Path | None) -> Method:
+    """Return a method for synthesised samples."""
+    if network is not None:
+        return network_method(network)
+    if name == "oracle":
+        return lambda batch: [Answer(true_lens(batch, row)) for row in range(len(batch.lens))]
+    if name == "none":
+        return _unchanged
+    if name == "mean" and protocol == "paper":
+        return _per_picture(lambda images: paper_lens(len(images[0]), sum(PAPER_SCALE) / 2, sum(PAPER_SHAPE) / 2))
+    return _per_picture(picture_method(name, checkpoint, "cpu", protocol))
+
+
+def picture_method(name: str, checkpoint: Path | None, device: str, protocol: str = "lenses") -> PictureMethod:
+    """Return a method that needs only the pictures. The single-picture baselines look at the first."""
+    from fisheyerec.calibration.api import calibrate
+    from fisheyerec.evaluation.baselines import bukhari, outline, zhang
+
+    if name in ("network", "auto", "lines"):
+        return partial(calibrate, method=name, checkpoint=checkpoint, device=device)
+    if name == "rong":
+        return partial(_rong_lens, load_rong(checkpoint, torch.device(device)))
+    single: dict[str, Callable[[np.ndarray], Lens]] = {
+        "none": lambda image: Pinhole.centred(*image.shape[1::-1], 3.0 * max(image.shape)),
+        "mean": lambda image: classic_lens("equidistant", FIXED_GUESS_DEG, *image.shape[1::-1]),
+        "bukhari": partial(bukhari.estimate, outline=protocol == "paper"),
+        "zhang": partial(zhang.estimate, outline=protocol == "paper"),
+    }
+    if protocol == "paper":
+        single["outline"] = outline.estimate
+    if name not in single:
+        raise FisheyeError(f"method {name!r} does not apply to this data; the methods are {', '.join(METHODS)}")
+    return lambda images: single[name](images[0])
+
+
+def load_rong(checkpoint: Path | None, device: torch.device) -> RongNet:
+    network = load_network(checkpoint, device) if checkpoint else None
+    if not isinstance(network, RongNet):
+        raise FisheyeError("method=rong needs checkpoint=FILE from `fisheyerec train experiment=rong`")
+    return network
+
+
+def network_method(network: Network) -> Method:
+    @torch.no_grad()
+    def answer(batch: Batch) -> list[Answer]:
+        size, own, image = batch.fisheye.shape[-1], network.config.size, batch.fisheye
+        if size != own:
+            image = functional.interpolate(image, own, mode="bilinear", antialias=True)
+        image = image.contiguous(memory_format=torch.channels_last)
+        with mixed_precision(image.device):
+            if isinstance(network, RongNet):
+                return [Answer(_division(size, size, value)) for value in network.coefficient(image).tolist()]
+            estimate = network.estimate(image)
+        lenses = [
+            Fisheye(own, own, k1, k1, u0, v0, (k2 / k1,)).resized(size, size)
+            for k1, k2, u0, v0 in estimate.lens.tolist()
+        ]
+        if network.parsing is None or estimate.parsing_features is None:
+            return [Answer(lens) for lens in lenses]
+        features = functional.interpolate(estimate.parsing_features.float(), size, mode="bilinear")
+        parsings = (network.parsing.classifier(one[None])[0].argmax(0).cpu().numpy() + 1 for one in features)
+        return [Answer(*pair) for pair in zip(lenses, parsings, strict=True)]
+
+    return answer
+
+
+def _division(width: int, height: int, coefficient: float) -> Division:
+    side = float(max(width, height))
+    return Division(width, height, side, side, (width - 1) / 2, (height - 1) / 2, (coefficient,))
+
+
+@torch.no_grad()
+def _rong_lens(network: RongNet, images: list[np.ndarray]) -> Lens:
+    height, width = images[0].shape[:2]
+    canvas = torch.from_numpy(Letterbox(width, height, network.config.size).fit(images[0]))
+    return _division(width, height, float(network.coefficient(canvas[None].to(network.centres.device))))
+
+
+def _unchanged(batch: Batch) -> list[Answer]:
+    size = batch.fisheye.shape[-1]
+    return [Answer(Pinhole.centred(size, size, f * size / batch.target.shape[-1])) for f in batch.view_focal.tolist()]
+
+
+def _per_picture(method: PictureMethod) -> Method:
+    def answer(batch: Batch) -> list[Answer]:
+        size, answers = batch.fisheye.shape[-1], []
+        for canvas, (width, height) in zip(batch.fisheye, batch.frame.int().tolist(), strict=True):
+            picture = canvas[:, (size - height) // 2 : (size + height) // 2, (size - width) // 2 : (size + width) // 2]
+            answers.append(Answer(reframed(method([to_uint8(picture)]), size, size)))
+        return answers
+
+    return answer

@@ -1,0 +1,84 @@
+"""The correspondence between two cameras' pixels, and the dense map that resampling needs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from fisheyerec.geometry.arrays import pixel_grid
+from fisheyerec.geometry.cameras import Camera
+
+# Maps output pixels (..., 2) to source pixels (..., 2) and validity (...). The source's frame is not checked.
+Locate = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+BLANK = -1e4  # a map's value where there is nothing to show
+MAP_TOLERANCE = 0.02  # pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Warp:
+    source: Camera
+    target: Camera
+    rotation: np.ndarray = field(default_factory=lambda: np.eye(3))  # takes the target's rays to the source's
+
+    def locate(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Map the target's pixels (..., 2) to the source's, with validity (...). Neither frame is checked."""
+        rays, seen = self.target.unproject(pixels)
+        located, valid = self.source.project(rays @ self.rotation.T.astype(rays.dtype))
+        return located, seen & valid
+
+    @property
+    def inverse(self) -> "Warp":
+        return Warp(self.target, self.source, self.rotation.T)
+
+
+def in_frame(pixels: np.ndarray, width: int, height: int, margin: float = 0.5) -> np.ndarray:
+    """Say which pixels (..., 2) are within `margin` of the outermost pixel centres."""
+    x, y = pixels[..., 0], pixels[..., 1]
+    return (x >= -margin) & (x <= width - 1 + margin) & (y >= -margin) & (y <= height - 1 + margin)
+
+
+def outline(width: int, height: int, per_side: int) -> np.ndarray:
+    """Return (4 per_side, 2) points along a frame's outermost pixel centres."""
+    t, zero = np.linspace(0, 1, per_side), np.zeros(per_side)
+    return np.stack([np.r_[t, t, zero, zero + 1] * (width - 1), np.r_[zero, zero + 1, t, t] * (height - 1)], 1)
+
+
+class Map:
+    """For each output pixel, the source position to sample, within MAP_TOLERANCE.
+
+    It is solved on a coarse grid and interpolated, band by band. Cells where it bends sharply or ends are solved
+    pixel by pixel.
+    """
+
+    def __init__(self, locate: Locate, width: int, height: int, source_size: tuple[int, int]) -> None:
+        self.locate, self.width, self.height = locate, width, height
+        self.step = step = 16 if width * height > 8e6 else 8 if width * height > 1e6 else 4
+        # One node to spare on every side; cv2.resize puts node i at (i - 0.5) step - 0.5.
+        nodes = (pixel_grid(-(-width // step) + 3, -(-height // step) + 3, np.float32(0)) - 0.5) * step - 0.5
+        located, valid = locate(nodes)
+        self.nodes = np.where(valid[..., None], located, np.float32(BLANK)).clip(BLANK, -10 * BLANK).astype(np.float32)
+        shown = (valid & in_frame(self.nodes, *source_size, 8 * step)).astype(np.uint8)
+        second = np.float32([1, -2, 1])
+        bend = sum(np.abs(cv2.filter2D(self.nodes, -1, kernel)) for kernel in (second[None], second[:, None]))
+        rough = np.maximum(bend[..., 0], bend[..., 1]) > 7 * MAP_TOLERANCE  # type: ignore[index]
+        rough[[0, -1]] = rough[:, [0, -1]] = False
+        around = np.ones((3, 3), np.uint8)
+        rough &= cv2.dilate(shown, around) > 0
+        self.exact = (rough | (cv2.morphologyEx(valid.astype(np.uint8), cv2.MORPH_GRADIENT, around) > 0))[1:, 1:]
+
+    def rows(self, top: int, bottom: int) -> np.ndarray:
+        """Return float32 (bottom - top, width, 2). `top` must be a multiple of 16."""
+        step, first, last = self.step, top // self.step, -(-bottom // self.step)
+        dense = cv2.resize(self.nodes[first : last + 2], None, fx=step, fy=step, interpolation=cv2.INTER_LINEAR)
+        dense = dense[step:, step:]
+        rows, columns = np.nonzero(self.exact[first:last, : -(-self.width // step)])
+        if len(rows):
+            offsets = pixel_grid(step, step).reshape(-1, 2).astype(np.intp)
+            x, y = columns[:, None] * step + offsets[:, 0], rows[:, None] * step + offsets[:, 1]
+            located, valid = self.locate(np.stack([x, y + top], -1).astype(np.float32))
+            dense[y, x] = np.where(valid[..., None], located, BLANK).clip(BLANK, -10 * BLANK)
+        return dense[: bottom - top, : self.width]
+
+    def dense(self) -> np.ndarray:
+        return np.ascontiguousarray(self.rows(0, self.height))

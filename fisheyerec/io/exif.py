@@ -1,0 +1,51 @@
+"""Making EXIF describe the new picture. COLMAP takes its first focal length from it."""
+
+import math
+
+from PIL import Image
+from PIL.ExifTags import IFD, Base
+from PIL.TiffImagePlugin import IFDRational
+
+from fisheyerec.geometry.cameras import Camera
+from fisheyerec.geometry.lenses import Lens, Pinhole
+
+FILM_DIAGONAL_MM = 43.27
+DESCRIPTIVE = {
+    *(Base.ImageDescription, Base.Make, Base.Model, Base.Software, Base.DateTime, Base.Artist, Base.Copyright),
+    *(Base.XResolution, Base.YResolution, Base.ResolutionUnit, Base.HostComputer, Base.Rating, Base.RatingPercent),
+    *(Base.XPTitle, Base.XPComment, Base.XPAuthor, Base.XPKeywords, Base.XPSubject, Base.DocumentName),
+}
+FOCAL_PLANE = (Base.FocalPlaneXResolution, Base.FocalPlaneYResolution, Base.FocalPlaneResolutionUnit)
+STALE = {*FOCAL_PLANE, Base.FocalLength, Base.FocalLengthIn35mmFilm, Base.SubjectLocation, 0x9214}  # subject area
+
+
+def describe(original: Image.Exif, source: Camera, camera: Camera) -> Image.Exif:
+    """Return the capture metadata of `original`, with the size, orientation and focal length of `camera`."""
+    exif = Image.Exif()
+    exif.update({tag: value for tag, value in original.items() if tag in DESCRIPTIVE})
+    exif[Base.Orientation] = 1
+    if IFD.GPSInfo in original:
+        exif[IFD.GPSInfo] = dict(original.get_ifd(IFD.GPSInfo))
+    before = original.get_ifd(IFD.Exif) if IFD.Exif in original else {}
+    details = {tag: value for tag, value in before.items() if tag not in STALE and tag != IFD.Interop}
+    details |= {Base.ExifImageWidth: camera.width, Base.ExifImageHeight: camera.height}
+    stated = {
+        tag: float(before[tag]) for tag in STALE if isinstance(before.get(tag), int | IFDRational) and before[tag] > 0
+    }
+    if isinstance(camera, Pinhole):
+        # The sensor keeps its diagonal, so millimetres scale as the focal length over the diagonal does.
+        relative = camera.fx / camera.diagonal
+        zoom = relative / (source.fx / math.hypot(source.width, source.height))
+        film = FILM_DIAGONAL_MM * relative
+        if camera.focal_assumed or (isinstance(source, Lens) and source.focal_assumed):
+            film = stated.get(Base.FocalLengthIn35mmFilm, 0) * zoom
+        if film:
+            details[Base.FocalLengthIn35mmFilm] = min(max(round(film), 1), 65535)
+        if Base.FocalLength in stated or film:
+            millimetres = stated[Base.FocalLength] * zoom if Base.FocalLength in stated else film
+            details[Base.FocalLength] = IFDRational(round(millimetres * 1000), 1000)
+            if film:  # the 35 mm tag is a whole number; these give the exact focal length in pixels
+                per_inch = IFDRational(round(film / FILM_DIAGONAL_MM * camera.diagonal / millimetres * 2540), 100)
+                details |= dict(zip(FOCAL_PLANE, (per_inch, per_inch, 2), strict=True))
+    exif[IFD.Exif] = details
+    return exif

@@ -1,0 +1,100 @@
+"""Applying a map to arrays."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from fisheyerec.errors import FisheyeError
+from fisheyerec.geometry.warp import Locate, Map
+from fisheyerec.io.resize import shrink
+from fisheyerec.rectification.prefilter import Patch, plan_patches, prefilter, shrink_factors
+
+INTERPOLATIONS = {
+    "nearest": cv2.INTER_NEAREST,
+    "bilinear": cv2.INTER_LINEAR,
+    "bicubic": cv2.INTER_CUBIC,
+    "lanczos": cv2.INTER_LANCZOS4,
+}
+BAND_PIXELS = 1 << 16  # a band's map then stays in the cache
+
+
+class Resampler:
+    """Resamples pictures of `source_size` to `size`, without aliasing unless told to.
+
+    The first picture streams through the map band by band; from the second on, the whole map is kept.
+    """
+
+    def __init__(
+        self,
+        locate: Locate,
+        size: tuple[int, int],
+        source_size: tuple[int, int],
+        interpolation: str = "bilinear",
+        antialias: bool = True,
+    ) -> None:
+        if interpolation not in INTERPOLATIONS:
+            raise FisheyeError(f"unknown interpolation {interpolation!r}; choose from {', '.join(INTERPOLATIONS)}")
+        self.size, self.source_size, self.interpolation = size, source_size, interpolation
+        self.patches: list[Patch] = []
+        self.reduced_size, self.used = source_size, False
+        if antialias and interpolation != "nearest":
+            positions, factors = shrink_factors(locate, *size, source_size)
+            least = np.nanmin(factors) if np.isfinite(factors).any() else 1
+            if least >= 2:  # the whole view shrinks, so averaging the source down first is cheaper than blurring
+                self.reduced_size = max(round(source_size[0] / least), 1), max(round(source_size[1] / least), 1)
+                scale = np.divide(self.reduced_size, source_size)
+                locate = _rescaled(locate, scale)
+                positions, factors = (positions + 0.5) * scale - 0.5, factors / least
+            self.patches = plan_patches(positions, factors, self.reduced_size)
+        self.map = Map(locate, *size, self.reduced_size)
+
+    @cached_property
+    def dense(self) -> np.ndarray:
+        """The whole map (H, W, 2), into the source at `reduced_size`."""
+        return self.map.dense()
+
+    def __call__(self, image: np.ndarray, fill: float = 0, out: np.ndarray | None = None) -> np.ndarray:
+        """Resample (H, W) or (H, W, C), keeping its type. Blank pixels get `fill`."""
+        if image.ndim == 3 and not 1 < image.shape[2] <= 4:
+            return np.stack([self(image[..., channel], fill) for channel in range(image.shape[2])], -1)
+        if image.dtype not in (np.uint8, np.uint16, np.int16, np.float32):
+            wide = self(image.astype(np.float32), fill) if self.interpolation != "nearest" else self._pick(image, fill)
+            return (wide if image.dtype.kind == "f" or wide.dtype == image.dtype else wide.round()).astype(image.dtype)
+        if self.reduced_size != self.source_size:
+            image = shrink(image, *self.reduced_size)
+        image = prefilter(image if image.strides[-1] == image.itemsize else image.copy(), self.patches)
+        (width, height), flag = self.size, INTERPOLATIONS[self.interpolation]
+        result = np.empty((height, width, *image.shape[2:]), image.dtype) if out is None else out
+
+        def remap(positions: np.ndarray, part: np.ndarray) -> None:
+            cv2.remap(image, positions, None, flag, part, cv2.BORDER_CONSTANT, (fill,) * 4)
+
+        if self.used:
+            remap(self.dense, result)
+            return result
+        self.used, rows = True, 16 * max(BAND_PIXELS // width // 16, 2)
+
+        def band(top: int) -> None:
+            remap(self.map.rows(top, min(top + rows, height)), result[top : top + rows])
+
+        with ThreadPoolExecutor(cv2.getNumThreads()) as pool:
+            list(pool.map(band, range(0, height, rows)))
+        return result
+
+    def _pick(self, image: np.ndarray, fill: float) -> np.ndarray:
+        """Nearest neighbour for the types that OpenCV would round, such as 64-bit ids."""
+        x, y = np.moveaxis(self.dense.round().astype(np.intp), -1, 0)
+        inside = (x >= 0) & (x < image.shape[1]) & (y >= 0) & (y < image.shape[0])
+        result = image[y * inside, x * inside]
+        result[~inside] = fill
+        return result
+
+
+def _rescaled(locate: Locate, scale: np.ndarray) -> Locate:
+    def rescaled(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        located, valid = locate(pixels)
+        return (located + 0.5) * scale - 0.5, valid
+
+    return rescaled
