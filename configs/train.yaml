@@ -10,6 +10,7 @@ init_from: null            # a checkpoint to fine-tune
 seed: 0
 steps: 10000
 stage_one_steps: 1000      # before this the reconstruction loss is left out
+freeze_norms_at: null      # from this step batch norm keeps its statistics, whose noise limits a regression
 batch_size: 32             # over all processes
 max_minutes: null          # stop and save after this long; run again to go on
 
@@ -19,11 +20,12 @@ loss:                # the weight of each term
   parsing: 0.15      # Lsp
   bend: 0.25
   ray: 0.15
+  centre: 4.0
   uncertainty: 0.2
 
 optimizer:
   name: adamw        # or adagrad
-  learning_rate: 1.0e-3
+  learning_rate: 5.0e-4
   base_factor: 0.4   # scales the pretrained base's rate
   weight_decay: 0.05
   schedule: linear   # "linear" falls to zero; "steps" divides by 10 every decay_every steps

@@ -25,6 +25,7 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from fisheyerec.calibration.api import calibrate as calibrate
     from fisheyerec.errors import FisheyeError as FisheyeError
     from fisheyerec.geometry.lenses import Fisheye as Fisheye
     from fisheyerec.geometry.lenses import Lens as Lens
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
     from fisheyerec.geometry.views import View as View
     from fisheyerec.io.lens_writing import write_lens as write_lens
     from fisheyerec.models.rectification_layer import RectificationLayer as RectificationLayer
-    from fisheyerec.calibration.api import calibrate as calibrate
     from fisheyerec.rectification.api import distort as distort
     from fisheyerec.rectification.api import rectify as rectify
     from fisheyerec.rectification.files import distort_files as distort_files

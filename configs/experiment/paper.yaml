@@ -7,7 +7,7 @@ defaults:
 steps: 250000
 stage_one_steps: 100000
 batch_size: 16
-loss: {parameters: 1.0, reconstruction: 10.0, parsing: 0.1, bend: 0.0, ray: 0.0, uncertainty: 0.0}
+loss: {parameters: 1.0, reconstruction: 10.0, parsing: 0.1, bend: 0.0, ray: 0.0, centre: 0.0, uncertainty: 0.0}
 optimizer:
   name: adagrad
   learning_rate: 1.0e-4

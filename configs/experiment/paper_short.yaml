@@ -8,5 +8,5 @@ data: {size: 128}
 steps: 840
 stage_one_steps: 280
 batch_size: 12
-loss: {parameters: 1.0, reconstruction: 10.0, parsing: 0.1, bend: 0.0, ray: 0.0, uncertainty: 0.0}
+loss: {parameters: 1.0, reconstruction: 10.0, parsing: 0.1, bend: 0.0, ray: 0.0, centre: 0.0, uncertainty: 0.0}
 optimizer: {learning_rate: 3.0e-4, base_factor: 0.1}

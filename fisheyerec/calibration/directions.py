@@ -1,4 +1,4 @@
-"""Vanishing directions. Parallel lines pin down the distortion, and right angles the focal length."""
+"""Vanishing directions: parallel lines pin down the distortion far better than each line alone."""
 
 from dataclasses import dataclass
 
@@ -21,7 +21,9 @@ class Directions:
     line: np.ndarray  # (M,): which line each parallelism equation is about
     parallel: np.ndarray  # (M, 7 + 2K + 1): normal . direction
     variance: np.ndarray  # (M,)
-    square: np.ndarray  # (Q, 7 + 2K + 1): the cosine between two directions that may be at right angles
+    vectors: np.ndarray  # (K, 3)
+    covariances: np.ndarray  # (K, 3, 3)
+    support: np.ndarray  # (K,)
 
 
 def find_directions(lines: Lines, trust: noise.Trust, straight: np.ndarray, slack: float) -> Directions:
@@ -43,7 +45,7 @@ def find_directions(lines: Lines, trust: noise.Trust, straight: np.ndarray, slac
         ratio = noise.density(normals @ directions.T, variances(directions) + slack**2) / STRAY_DENSITY
         return np.log1p(PARALLEL_CHANCE * straight[voters, None] * (ratio - 1))
 
-    found: list[np.ndarray] = []
+    found, covariances, supports = [], [], []
     if len(voters) >= 4:
         first, second = np.random.default_rng(0).integers(min(SEEDS, len(voters)), size=(2, CANDIDATES))
         candidates = np.cross(normals[first], normals[second])
@@ -54,14 +56,19 @@ def find_directions(lines: Lines, trust: noise.Trust, straight: np.ndarray, slac
             direction = candidates[(free @ votes).argmax()]
             for _ in range(3):
                 weight = free * (support(direction[None])[:, 0] > 0.5) / (variances(direction[None])[:, 0] + slack**2)
-                direction = np.linalg.eigh((normals.T * weight) @ normals)[1][:, 0]
+                strengths, axes = np.linalg.eigh((normals.T * weight) @ normals)
+                direction = axes[:, 0]
             gained = free * support(direction[None])[:, 0]
             if gained.sum() < LEAST_SUPPORT:
                 break
             found.append(direction)
+            covariances.append(axes[:, 1:] / (strengths[1:] + 1) @ axes[:, 1:].T)
+            supports.append(gained.sum())
             free = free * (gained < 0.2)
     if not found:
-        return Directions(np.zeros(0, int), np.zeros((0, COUNT + 1)), np.zeros(0), np.zeros((0, COUNT + 1)))
+        return Directions(
+            np.zeros(0, int), np.zeros((0, COUNT + 1)), np.zeros(0), np.zeros((0, 3)), np.zeros((0, 3, 3)), np.zeros(0)
+        )
 
     directions = np.array(found)
     turns = np.linalg.svd(directions[:, None])[2][:, 1:]  # (K, 2, 3): two unit vectors across each direction
@@ -72,11 +79,7 @@ def find_directions(lines: Lines, trust: noise.Trust, straight: np.ndarray, slac
     parallel = np.column_stack([against[:, :COUNT], turned.reshape(len(voters), -1), against[:, COUNT]])
     near = np.abs(against[:, COUNT]) < 0.1
 
-    square = []
-    for i, j in zip(*np.triu_indices(len(found), 1), strict=True):
-        if abs(cosine := directions[i] @ directions[j]) < 0.3:
-            row = np.zeros((len(found), 2))
-            row[i], row[j] = turns[i] @ directions[j], turns[j] @ directions[i]
-            square.append(np.concatenate([np.zeros(COUNT), row.ravel(), [cosine]]))
     variance = variances(directions)[index, chosen]
-    return Directions(voters[near], parallel[near], variance[near], np.reshape(square, (-1, parallel.shape[1])))
+    return Directions(
+        voters[near], parallel[near], variance[near], directions, np.array(covariances), np.array(supports)
+    )

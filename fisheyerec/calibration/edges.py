@@ -36,8 +36,11 @@ def _trace(grey: np.ndarray, mask: np.ndarray | None) -> Curves:
     x, y = np.concatenate(contours)[:, 0].T
     owner = np.repeat(np.arange(len(contours)), [len(contour) for contour in contours])
     at = y.astype(np.intp) * grey.shape[1] + x
-    strength = cv2.magnitude(dx, dy).ravel()
-    nx, ny = (gradient.ravel()[at] / strength[at] for gradient in (dx, dy))
+
+    def strength(index: np.ndarray) -> np.ndarray:
+        return np.sqrt(np.square(dx.ravel()[index]) + np.square(dy.ravel()[index]))
+
+    nx, ny = np.stack([dx.ravel()[at], dy.ravel()[at]]) / strength(at)
 
     # A contour walks along both sides of a thin edge. Keeping one walking direction takes each pixel once.
     forwards = (np.roll(x, -1) - np.roll(x, 1)) * ny - (np.roll(y, -1) - np.roll(y, 1)) * nx > 0
@@ -47,7 +50,7 @@ def _trace(grey: np.ndarray, mask: np.ndarray | None) -> Curves:
     x, y, at, sideways = x[keep], y[keep], at[keep], np.abs(nx[keep]) > np.abs(ny[keep])
 
     step = np.where(sideways, 1, grey.shape[1])
-    before, here, after = strength[at - step], strength[at], strength[at + step]
+    before, here, after = strength(at - step), strength(at), strength(at + step)
     shift = np.clip(0.5 * (before - after) / np.minimum(before - 2 * here + after, -1e-3), -1, 1).astype(np.float64)
     return Curves.from_owners(np.stack([x + shift * sideways, y + shift * ~sideways], 1), chain)
 

@@ -22,6 +22,11 @@ def shape_of(values: np.ndarray) -> float:
     return 1 / 3 - values[BULGE] * math.exp(values[FOCAL])
 
 
+def zoomed(theta: np.ndarray, scale: np.ndarray | float) -> np.ndarray:
+    """Return the angles whose tangents are `scale` times larger."""
+    return np.arctan2(scale * np.sin(theta), np.cos(theta))
+
+
 @dataclass(frozen=True)
 class Family:
     width: int
@@ -56,12 +61,13 @@ class Family:
             self.width, self.height, 1 / stretch, stretch, cx, cy, thetas=THETAS[:stop], radii=radii[:stop]
         )
 
-    def fisheye(self, values: np.ndarray) -> Fisheye:
-        """Return the nearest four-coefficient lens."""
+    def fisheye(self, values: np.ndarray, zoom: float) -> Fisheye:
+        """Return the four-coefficient lens nearest to the `zoomed` one."""
         table = self.lens(values)
-        theta = table.theta_at(np.linspace(0, min(self.reach, table.radii[-1]), 60)[1:])
+        radius = np.linspace(0, min(self.reach, table.radii[-1]), 60)[1:]
+        theta = zoomed(table.theta_at(radius), zoom)
         powers = 2 * np.arange(5) + 1
-        series = np.linalg.lstsq((theta[:, None] / theta[-1]) ** powers, table.radius_at(theta), rcond=None)[0]
+        series = np.linalg.lstsq((theta[:, None] / theta[-1]) ** powers, radius, rcond=None)[0]
         focal, *rest = (series / theta[-1] ** powers).tolist()
         k = tuple(term / focal for term in rest)
         return Fisheye(self.width, self.height, focal * table.fx, focal * table.fy, float(table.cx), float(table.cy), k)

@@ -7,10 +7,10 @@ import numpy as np
 from fisheyerec.calibration.straightness import Lines
 
 FREEDOM = 4.0  # of the Student distributions
-CORRELATION = 2.0  # neighbouring points share their error, which widens every deviation by this
-BOW_FLOOR, BOW_PER_LENGTH = 0.02, 3e-4
-CURVE_FLOOR, CURVE_PER_LENGTH = 0.2, 8e-3
-STRAIGHT_ODDS = 0.5
+BOW_FLOOR, BOW_PER_ROUGHNESS = 0.068, 0.45  # errors wander slowly along an edge, so length does not average them
+CURVE_PER_LENGTH = 0.012
+STRAIGHT_ODDS, ODDS_PER_LOG_LENGTH = 1.6, 0.6
+TILT_PER_BOW = 1.5
 DIRECTION_FLOOR = np.radians(0.25)
 
 
@@ -24,10 +24,10 @@ class Trust:
 
 def trust_lines(lines: Lines, log_odds: np.ndarray) -> Trust:
     """`log_odds` (C,) is what the scene parsing adds to the odds of each line being straight."""
-    point = CORRELATION * lines.roughness
-    variance = point**2 / lines.counts + BOW_FLOOR**2 + (BOW_PER_LENGTH * lines.lengths) ** 2
-    curve_variance = variance + CURVE_FLOOR**2 + (CURVE_PER_LENGTH * lines.lengths) ** 2
-    return Trust(point, variance, curve_variance, lines.valid / (1 + np.exp(-STRAIGHT_ODDS - log_odds)))
+    variance = BOW_FLOOR**2 + (BOW_PER_ROUGHNESS * lines.roughness) ** 2
+    log_odds = log_odds + STRAIGHT_ODDS + ODDS_PER_LOG_LENGTH * np.log(lines.lengths.clip(1, 200) / 60)
+    point = TILT_PER_BOW * np.sqrt(variance * lines.counts)
+    return Trust(point, variance, (CURVE_PER_LENGTH * lines.lengths) ** 2, lines.valid / (1 + np.exp(-log_odds)))
 
 
 def density(value: np.ndarray, variance: np.ndarray) -> np.ndarray:

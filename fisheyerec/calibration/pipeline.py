@@ -10,12 +10,13 @@ import numpy as np
 from fisheyerec.calibration.curves import Curves
 from fisheyerec.calibration.edges import STRIDE, find_arcs
 from fisheyerec.calibration.estimator import Estimator, Guess
-from fisheyerec.calibration.family import Family
+from fisheyerec.calibration.family import FOCAL, Family
 from fisheyerec.calibration.prior import network_prior
 from fisheyerec.calibration.refinement import STAGES, Evidence, Stage, refine
 from fisheyerec.calibration.rim import Rim, find_rim
 from fisheyerec.calibration.search import search_prior
 from fisheyerec.calibration.verdict import decide
+from fisheyerec.calibration.zoom import Zoom, choose_zoom
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.lenses import Lens
 from fisheyerec.io.resize import shrink
@@ -84,13 +85,15 @@ def solve(observations: list[Observation], stages: tuple[Stage, ...]) -> tuple[L
     if stages:
         fit = refine(pictures, family, prior.with_rim(rim, family) if guesses else prior, stages)
         values, covariance, used = fit.values, fit.covariance, [chance > 0.5 for chance in fit.straight]
+        zoom = choose_zoom(family, values, prior, fit.directions)
     else:
         values, covariance, used = prior.mean, prior.covariance, [np.ones(len(one.arcs), bool) for one in pictures]
+        zoom = Zoom(1, prior.deviation[FOCAL])
     lengths = (
         np.concatenate([one.arcs.counts[kept] for one, kept in zip(pictures, used, strict=True)]) * STRIDE / diagonal
     )
     supported = min(width, height) >= SMALLEST_SIDE and lengths[lengths > LONG_ARC].sum() > LEAST_LONG_ARCS
-    return decide(family, values, covariance, rim, bool(supported)), used[0] & bool(stages)
+    return decide(family, values, covariance, zoom, rim, bool(supported)), used[0] & bool(stages)
 
 
 def _common_rim(rims: list[Rim | None]) -> Rim | None:

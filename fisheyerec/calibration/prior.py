@@ -24,6 +24,7 @@ class Prior:
 
     mean: np.ndarray
     deviation: np.ndarray
+    code: np.ndarray  # (4,): the mean as the network codes a two-coefficient lens
     shape_deviation: float = math.inf
 
     def equations(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -57,12 +58,13 @@ class Prior:
 
 def broad_prior(mean: np.ndarray, fisheye: bool) -> Prior:
     deviation = np.array([0.3, 0.4 if fisheye else 0.15, *RIPPLES, 0.012, 0.012, SQUARE_PIXELS])
-    return Prior(mean, deviation, FISHEYE_SHAPE_DEVIATION if fisheye else math.inf)
+    return Prior(mean, deviation, mean[CODE], FISHEYE_SHAPE_DEVIATION if fisheye else math.inf)
 
 
 def network_prior(guesses: list[Guess], family: Family) -> Prior:
     codes, weights = np.array([g.code for g in guesses]), np.array([g.spread for g in guesses]) ** -2
-    prior = broad_prior(family.from_code((codes * weights).sum(0) / weights.sum(0)), fisheye=False)
+    code = (codes * weights).sum(0) / weights.sum(0)
+    prior = replace(broad_prior(family.from_code(code), fisheye=False), code=code)
     # Frames from one camera fool the network in the same way, so more of them help only slowly.
     prior.deviation[CODE] = SPREAD_TO_DEVIATION * weights.mean(0) ** -0.5 * len(guesses) ** -0.15
     return prior

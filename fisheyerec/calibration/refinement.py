@@ -1,4 +1,4 @@
-"""Adjusting the lens until the pictures' edges are straight, parallel and square."""
+"""Adjusting the lens until the pictures' edges are straight and parallel."""
 
 from dataclasses import dataclass
 
@@ -12,10 +12,10 @@ from fisheyerec.calibration.merging import group_arcs
 from fisheyerec.calibration.prior import Prior
 from fisheyerec.calibration.straightness import Lines, fit_lines
 
-SQUARE_CHANCE, SQUARE_DEVIATION = 0.6, np.radians(0.5)
 LARGEST_STEP = np.array([0.2, 0.3, 0.01, 0.005, 0.03, 0.03, 0.04])
 STRETCH_EVIDENCE = 5.0  # deviations from zero
-EVIDENCE_WEIGHT = 1.0
+STRETCH_DOUBT = 0.1
+EVIDENCE_WEIGHT, PARALLEL_WEIGHT = 1.0, 1.0
 
 
 @dataclass(frozen=True)
@@ -23,13 +23,14 @@ class Stage:
     merge_tolerance: float | None  # pixels; None leaves the arcs apart
     direction_slack: float | None  # radians; None looks for no directions
     doubt: float  # the share of the prior's variance by which a straight line may still look bent
+    tries_stretch: bool = False  # whether to ask if the pixels are square
 
 
 STAGES = (
     Stage(None, None, 1.0),
     Stage(0.8, None, 0.2),
-    Stage(0.6, np.radians(0.6), 0.05),
-    Stage(0.5, np.radians(0.3), 0.02),
+    Stage(0.6, np.radians(0.6), 0.05, True),
+    Stage(0.5, np.radians(0.3), 0.02, True),
     Stage(0.5, np.radians(0.15), 0.005),
 )
 ANNEALING = (1, 0.5, 0.25, 0.12, 0.05, 0.02, 0, 0)
@@ -48,6 +49,7 @@ class Fit:
     values: np.ndarray  # (7,)
     covariance: np.ndarray  # (7, 7)
     straight: list[np.ndarray]  # per picture (C,): each arc's chance of being part of a straight line
+    directions: list[Directions]
 
 
 class _Equations:
@@ -62,7 +64,7 @@ class _Equations:
         self.lines: Lines = lines
         self.trust = noise.trust_lines(lines, np.bincount(self.group, evidence.log_odds * arcs.counts) / lines.counts)
         self.directions: Directions | None = None
-        self.turns = np.zeros(0)
+        self.parallel: np.ndarray | None = None
 
     def add_directions(self, slack: float, doubt: np.ndarray) -> None:
         self.directions = find_directions(self.lines, self.trust, self.straight(np.zeros(COUNT), doubt)[0], slack)
@@ -76,51 +78,32 @@ class _Equations:
         no = (1 - trust.chance) * noise.density(bends[:, 0], variance[:, 0] + trust.curve_variance)
         return yes / (yes + no + 1e-300), bends, variance
 
-    def normal_equations(self, step: np.ndarray, doubt: np.ndarray, zoom_doubt: np.ndarray) -> np.ndarray:
-        """Return the weighted products (8, 8) of the equations, reweighted at `step`, less the directions."""
+    def normal_equations(self, step: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+        """Return the weighted products (8, 8) of the equations, reweighted at `step`, with the directions solved out."""
         straight, bends, variance = self.straight(step, doubt)
-        weight = straight[:, None] * noise.precision(bends, variance)
         rows = self.lines.bends.reshape(-1, COUNT + 1)
-        products = (rows.T * weight.ravel()) @ rows
+        products = (rows.T * (straight[:, None] * noise.precision(bends, variance)).ravel()) @ rows
         if self.directions is None or not len(self.directions.line):
             return products
-        found, size = self.directions, self.directions.parallel.shape[1]
-        own, shared = np.arange(COUNT, size - 1), np.append(np.arange(COUNT), size - 1)
+        found = self.directions
+        shared, own = found.parallel[:, [*range(COUNT), -1]], found.parallel[:, COUNT:-1]
 
-        def eliminated(full: np.ndarray) -> np.ndarray:
-            """Return the directions' best turns as a linear function (2K, 8) of the step."""
-            return -np.linalg.solve(full[np.ix_(own, own)] + 100 * np.eye(len(own)), full[np.ix_(own, shared)])
+        def following(weight: np.ndarray) -> np.ndarray:
+            """Return the equations (M, 8) once the directions turn, as best they can, with the lens."""
+            weighted = own.T * weight
+            return shared - own @ np.linalg.solve(weighted @ own + 100 * np.eye(own.shape[1]), weighted @ shared)
 
-        def follow(rows: np.ndarray, turns: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            """Return the rows' misfit, and its variance for a lens that is uncertain by `covariance`."""
-            rows = rows[:, shared] + rows[:, own] @ turns
-            return rows @ np.append(step, 1), ((rows[:, :COUNT] @ covariance) * rows[:, :COUNT]).sum(1)
-
-        if not len(self.turns):
-            start = noise.precision(found.parallel[:, -1], found.variance) * (
-                found.parallel[:, -1] ** 2 < 9 * found.variance
-            )
-            self.turns = eliminated((found.parallel.T * start) @ found.parallel)
-        misfit, extra = follow(found.parallel, self.turns, doubt)
-        yes = PARALLEL_CHANCE * noise.density(misfit, found.variance + extra)
-        weight = straight[found.line] * yes / (yes + STRAY_DENSITY) * noise.precision(misfit, found.variance + extra)
-        full = (found.parallel.T * weight) @ found.parallel
-        self.turns = eliminated(full)
-
-        cosine, extra = follow(found.square, self.turns, zoom_doubt)
-        turn_covariance = np.linalg.inv(full[np.ix_(own, own)] + 100 * np.eye(len(own)))
-        extra += ((found.square[:, own] @ turn_covariance) * found.square[:, own]).sum(1)
-        gate = SQUARE_DEVIATION**2 + extra
-        yes = SQUARE_CHANCE * noise.density(cosine, gate)
+        if self.parallel is None:
+            misfit = shared[:, COUNT]
+            self.parallel = following(noise.precision(misfit, found.variance) * (misfit**2 < 9 * found.variance))
+        misfit, slopes = self.parallel @ np.append(step, 1), self.parallel[:, :COUNT]
+        variance = found.variance + ((slopes @ doubt) * slopes).sum(1)
+        yes = PARALLEL_CHANCE * noise.density(misfit, variance)
         weight = (
-            yes
-            / (yes + (1 - SQUARE_CHANCE) * STRAY_DENSITY)
-            * noise.precision(cosine, gate)
-            * gate
-            / SQUARE_DEVIATION**2
+            PARALLEL_WEIGHT * straight[found.line] * yes / (yes + STRAY_DENSITY) * noise.precision(misfit, variance)
         )
-        full += (found.square.T * weight) @ found.square
-        return products + full[np.ix_(shared, shared)] + full[np.ix_(shared, own)] @ eliminated(full)
+        self.parallel = following(weight)
+        return products + (self.parallel.T * weight) @ self.parallel
 
 
 def refine(pictures: list[Evidence], family: Family, prior: Prior, stages: tuple[Stage, ...] = STAGES) -> Fit:
@@ -134,29 +117,29 @@ def refine(pictures: list[Evidence], family: Family, prior: Prior, stages: tuple
         if stage.direction_slack is not None:
             for system in systems.values():
                 system.add_directions(stage.direction_slack, doubt / 4)
-        if stage.direction_slack is not None and stage is not stages[-1]:
+        if stage.tries_stretch:
             freed = prior.with_free_pixels()
             trial, spread = _solve(
-                list(systems.values()), freed, values, doubt + 0.1 * (freed.covariance - prior.covariance), covariance
+                list(systems.values()), freed, values, doubt + STRETCH_DOUBT * (freed.covariance - prior.covariance)
             )
-            if abs(values[STRETCH] + trial[STRETCH]) > max(STRETCH_EVIDENCE * np.sqrt(spread[STRETCH, STRETCH]), 0.006):
+            if abs(values[STRETCH] + trial[STRETCH]) > STRETCH_EVIDENCE * np.sqrt(spread[STRETCH, STRETCH]):
                 prior = freed
-        step, covariance = _solve(list(systems.values()), prior, values, doubt, covariance)
+        step, covariance = _solve(list(systems.values()), prior, values, doubt)
         values = values + step
     straight = [
         systems[i].straight(step, 0 * wide)[0][systems[i].group] if i in systems else np.zeros(0)
         for i in range(len(pictures))
     ]
-    return Fit(values, covariance, straight)
+    return Fit(values, covariance, straight, [one.directions for one in systems.values() if one.directions])
 
 
 def _solve(
-    systems: list[_Equations], prior: Prior, values: np.ndarray, doubt: np.ndarray, covariance: np.ndarray
+    systems: list[_Equations], prior: Prior, values: np.ndarray, doubt: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Reweight and solve the linear equations while the doubt shrinks. Returns the step and its covariance."""
-    step, zoom_doubt = np.zeros(COUNT), 4 * covariance + doubt
+    step = np.zeros(COUNT)
     for share in ANNEALING:
-        parts = (system.normal_equations(step, share * doubt, share * zoom_doubt) for system in systems)
+        parts = (system.normal_equations(step, share * doubt) for system in systems)
         products = EVIDENCE_WEIGHT * sum(parts, np.zeros((COUNT + 1, COUNT + 1)))
         precision, gradient = prior.equations(values + step)
         covariance = np.linalg.inv(precision + products[:COUNT, :COUNT])

@@ -61,8 +61,9 @@ def _fit(picture: np.ndarray) -> tuple[float, Rim] | None:
         return None
     sample = points[:: 1 + len(points) // 400]
     triples = sample[np.random.default_rng(0).integers(len(sample), size=(TRIALS, 3))]
+    triples = triples[np.abs(np.linalg.det(triples[:, 1:] - triples[:, :1])) > 0.5]
     sides, squares = 2 * (triples[:, 1:] - triples[:, :1]), np.square(triples).sum(2)
-    centres = np.linalg.solve(sides + 1e-6 * np.eye(2), (squares[:, 1:] - squares[:, :1])[..., None])[..., 0]
+    centres = np.linalg.solve(sides, (squares[:, 1:] - squares[:, :1])[..., None])[..., 0]
     radii = np.hypot(*(triples[:, 0] - centres).T)
     beyond = np.hypot(sample[:, 0] - centres[:, :1], sample[:, 1] - centres[:, 1:]) - radii[:, None]
     plausible = (np.hypot(*(centres - [width / 2, height / 2]).T) < 0.15 * SIDE) & (radii > 0.3 * min(width, height))

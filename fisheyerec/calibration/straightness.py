@@ -6,6 +6,7 @@ import numpy as np
 
 from fisheyerec.calibration.curves import Curves
 from fisheyerec.calibration.family import COUNT, THETAS, Family
+from fisheyerec.geometry.tabulated import Tabulated
 
 
 @dataclass(frozen=True)
@@ -23,31 +24,45 @@ class Lines:
     valid: np.ndarray  # (C,): short of the lens's fold
 
 
+class _Points:
+    """Positions (N,) about the lens's centre, with their rays (3, N)."""
+
+    def __init__(self, lens: Tabulated, x: np.ndarray, y: np.ndarray) -> None:
+        self.x, self.y, self.radius = x, y, np.sqrt(x * x + y * y) + 1e-9
+        self.cos, self.sin, theta = x / self.radius, y / self.radius, lens.theta_at(self.radius)
+        self.cell = np.minimum((theta / THETAS[1]).astype(np.intp), len(lens.radii) - 2)
+        self.share = theta / THETAS[1] - self.cell
+        self.lateral = np.sin(theta)
+        self.rays = np.stack([self.lateral * self.cos, self.lateral * self.sin, np.cos(theta)])
+        self.radians_per_pixel = (THETAS[1] / np.diff(lens.radii))[self.cell]
+
+    def across(self, normal: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the pixels per unit of normal . ray, and the x and y of the unit vector across the line."""
+        cos, sin = self.cos, self.sin
+        outward = self.rays[2] * (normal[0] * cos + normal[1] * sin) - self.lateral * normal[2]
+        outward *= self.radians_per_pixel
+        around = (normal[1] * cos - normal[0] * sin) * self.lateral / self.radius
+        pixels = 1 / np.sqrt(outward * outward + around * around + 1e-18)
+        return pixels, (outward * cos - around * sin) * pixels, (outward * sin + around * cos) * pixels
+
+
 def fit_lines(curves: Curves, family: Family, values: np.ndarray) -> Lines:
     lens = family.lens(values)
-    x, y = (curves.points[:, 0] - lens.cx) / lens.fx, (curves.points[:, 1] - lens.cy) / lens.fy
-    radius = np.sqrt(x * x + y * y) + 1e-9
-    cos, sin, theta = x / radius, y / radius, lens.theta_at(radius)
-    cell = np.minimum((theta / THETAS[1]).astype(np.intp), len(lens.radii) - 2)
-    lateral, forward = np.sin(theta), np.cos(theta)
-    rays = np.stack([lateral * cos, lateral * sin, forward])
+    seen = _Points(lens, (curves.points[:, 0] - lens.cx) / lens.fx, (curves.points[:, 1] - lens.cy) / lens.fy)
+    rays = seen.rays
     axes = np.linalg.eigh(curves.products(rays, rays))[1]  # columns: the normal, along the line, its middle
     middles = axes[:, :, 2] * np.sign(np.einsum("ci,ic->c", axes[:, :, 2], curves.sum(rays)))[:, None]
     normal, along, middle = (curves.spread(axis.T) for axis in (axes[:, :, 0], axes[:, :, 1], middles))
+    pixels, across_x, across_y = seen.across(normal)
+    distance, weighted = (normal * rays).sum(0) * pixels, rays * pixels
 
-    # The gradient of normal . ray over the picture turns angles into pixels, and says which way is across the line.
-    outward = (
-        (forward * (normal[0] * cos + normal[1] * sin) - lateral * normal[2]) * THETAS[1] / np.diff(lens.radii)[cell]
-    )
-    around = (normal[1] * cos - normal[0] * sin) * lateral / radius
-    pixels = 1 / np.sqrt(outward * outward + around * around + 1e-18)
-    outward, around = outward * pixels, around * pixels
-    across_x, across_y = outward * cos - around * sin, outward * sin + around * cos
-    terms = np.empty((COUNT + 1, len(x)))
-    derivatives, share = family.radial_derivatives(values), theta / THETAS[1] - cell
-    terms[:4] = -outward * (derivatives[:, cell] + share * np.diff(derivatives)[:, cell])
-    terms[4:7] = -family.side * across_x, -family.side * across_y, across_x * x - across_y * y
-    terms[7] = (normal * rays).sum(0) * pixels
+    # Derivatives belong on the line, not at the edge point: there, zooming in would seem to straighten everything.
+    foot = _Points(lens, seen.x - distance * across_x, seen.y - distance * across_y)
+    rays, (pixels, across_x, across_y) = foot.rays, foot.across(normal)
+    terms, table = np.empty((COUNT + 1, len(distance))), family.radial_derivatives(values)
+    radial = table[:, foot.cell] + foot.share * np.diff(table)[:, foot.cell]
+    terms[:4] = -(across_x * foot.cos + across_y * foot.sin) * radial
+    terms[4:] = -family.side * across_x, -family.side * across_y, across_x * foot.x - across_y * foot.y, distance
 
     sideways, ahead = (along * rays).sum(0), (middle * rays).sum(0)
     turn = np.arctan2(sideways, ahead)
@@ -70,6 +85,6 @@ def fit_lines(curves: Curves, family: Family, values: np.ndarray) -> Lines:
         counts=curves.counts,
         lengths=np.sqrt(12 * curves.mean(np.square(centred).sum(0))),
         middles=middles,
-        scatter=curves.products(rays * pixels, rays * pixels),
-        valid=curves.max(radius) < 0.995 * lens.radii[-1],
+        scatter=curves.products(weighted, weighted),
+        valid=curves.max(seen.radius) < 0.995 * lens.radii[-1],
     )

@@ -6,14 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from fisheyerec.calibration.curves import Curves
-from fisheyerec.calibration.family import BULGE, COUNT, FOCAL, RIPPLE5, RIPPLE7, Family
+from fisheyerec.calibration.family import BULGE, COUNT, FOCAL, RIPPLE5, RIPPLE7, Family, zoomed
 from fisheyerec.calibration.rim import Rim
 from fisheyerec.calibration.straightness import fit_lines
+from fisheyerec.calibration.zoom import Zoom
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.conversion import convert
 from fisheyerec.geometry.lenses import Confidence, Lens, Pinhole
 
-INTERVAL_DEVIATIONS = 3.0  # edges' errors are not independent; this holds nine rendered lenses in ten
+FIT_DEVIATIONS, ZOOM_DEVIATIONS = 3.0, 2.0  # errors are not independent; these hold nine rendered lenses in ten
 BEND_DEVIATIONS = 2.0
 HIGH_BEND, LOW_BEND = 1.2, 6.0  # pixels at a 1000 px diagonal
 INVISIBLE_BEND, ORDINARY_BEND, SIGNIFICANCE = 0.6, 5.0, 2.0
@@ -21,7 +22,9 @@ ORDINARY_FOV_DEG = 100
 LOOSE_FOCAL = 0.1
 
 
-def decide(family: Family, values: np.ndarray, covariance: np.ndarray, rim: Rim | None, supported: bool) -> Lens:
+def decide(
+    family: Family, values: np.ndarray, covariance: np.ndarray, zoom: Zoom, rim: Rim | None, supported: bool
+) -> Lens:
     """Return a pinhole if nothing is measurably bent, a radial lens if it is an ordinary one, else a fisheye.
 
     `supported` says whether the pictures held enough edges to be believed at all.
@@ -32,10 +35,13 @@ def decide(family: Family, values: np.ndarray, covariance: np.ndarray, rim: Rim 
     flat = np.where(np.isin(np.arange(COUNT), [BULGE, RIPPLE5, RIPPLE7]), 0, values)
     distortion = to_thousand * np.linalg.norm(fit_lines(probes, family, flat).bends[..., COUNT], axis=1).mean()
 
-    lens: Lens = family.fisheye(values)
-    assumed = bool(covariance[FOCAL, FOCAL] > LOOSE_FOCAL**2)
+    lens: Lens = family.fisheye(values, zoom.scale)
+    assumed = zoom.deviation > LOOSE_FOCAL
     if rim:
-        lens = replace(lens, max_theta_deg=math.degrees(family.lens(values).theta_at(np.array(0.99 * rim.radius))))
+        lens = replace(
+            lens,
+            max_theta_deg=math.degrees(zoomed(family.lens(values).theta_at(np.array(0.99 * rim.radius)), zoom.scale)),
+        )
     elif distortion < np.clip(SIGNIFICANCE * error, INVISIBLE_BEND, ORDINARY_BEND):
         lens = replace(
             Pinhole.centred(family.width, family.height, math.sqrt(lens.fx * lens.fy)), focal_assumed=assumed
@@ -46,21 +52,26 @@ def decide(family: Family, values: np.ndarray, covariance: np.ndarray, rim: Rim 
         except FisheyeError:
             pass  # too strong for K1 and K2, so it stays a fisheye
 
-    half = INTERVAL_DEVIATIONS * _fov_deviation(family, values, covariance)
+    half = _fov_margin(family, values, covariance, zoom)
     level = "low" if not supported or error > LOW_BEND else "medium" if error > HIGH_BEND else "high"
     fov = lens.fov_deg
     interval = round(max(fov - half, 0), 1), round(min(fov + half, 360), 1)
     return replace(lens, confidence=Confidence(level, interval, round(error, 2)))
 
 
-def _fov_deviation(family: Family, values: np.ndarray, covariance: np.ndarray) -> float:
-    def fov(at: np.ndarray) -> float:
-        return 2 * math.degrees(family.lens(at).theta_at(np.array(0.98 * family.reach)))
+def _fov_margin(family: Family, values: np.ndarray, covariance: np.ndarray, zoom: Zoom) -> float:
+    def fov(at: np.ndarray, scale: float = zoom.scale) -> float:
+        return 2 * math.degrees(zoomed(family.lens(at).theta_at(np.array(0.98 * family.reach)), scale))
 
-    variances, axes = np.linalg.eigh(covariance)
-    return math.hypot(
-        *((fov(values + step) - fov(values - step)) / 2 for step in (axes * np.sqrt(np.abs(variances))).T)
+    # The zoom stands for the focal length's uncertainty, so take that out of the fit's.
+    variances, axes = np.linalg.eigh(
+        covariance - np.outer(covariance[FOCAL], covariance[FOCAL]) / covariance[FOCAL, FOCAL]
     )
+    fit = math.hypot(*((fov(values + step) - fov(values - step)) / 2 for step in (axes * np.sqrt(np.abs(variances))).T))
+    by_zoom = (
+        fov(values, zoom.scale * math.exp(zoom.deviation)) - fov(values, zoom.scale / math.exp(zoom.deviation))
+    ) / 2
+    return math.hypot(FIT_DEVIATIONS * fit, ZOOM_DEVIATIONS * by_zoom)
 
 
 def _probe_lines(family: Family, values: np.ndarray) -> Curves:

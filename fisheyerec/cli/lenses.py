@@ -32,7 +32,7 @@ def calibrate(
     from fisheyerec.calibration.drawing import draw_edges
     from fisheyerec.calibration.sources import rgb_pictures
     from fisheyerec.io.atomic import check_free
-    from fisheyerec.io.formats import is_video
+    from fisheyerec.io.formats import find_pictures, is_video
     from fisheyerec.io.image_reading import TURNS, read_picture
     from fisheyerec.io.image_writing import write_picture
     from fisheyerec.io.lens_writing import as_stored
@@ -42,7 +42,7 @@ def calibrate(
         raise FisheyeError(f"{edges}: cannot hold both the edges and the lens")
     _check_output(target, inputs)
     if edges:
-        check_free(edges, target["overwrite"], inputs)
+        check_free(edges, target["overwrite"], (file for path in inputs for file in [path, *find_pictures(path)]))
     calibration = calibrate_in_detail(inputs, method, checkpoint, device, frames)
     lens = calibration.lens
     click.echo(summarize(lens), err=True)

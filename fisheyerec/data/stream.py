@@ -33,8 +33,10 @@ class Stream:
 
     @property
     def description(self) -> str:
-        roots = [root for root in (self.config.root, self.config.panoramas) if root]
-        return " and ".join(roots) or "built-in procedurally drawn scenes (no data.root was given)"
+        roots = [
+            root for root in (self.config.root, self.config.protocol == "lenses" and self.config.panoramas) if root
+        ]
+        return " and ".join(map(str, roots)) or "built-in procedurally drawn scenes (no data.root was given)"
 
     def batches(self, numbers: Iterable[Sequence[int]]) -> Iterator[tuple[list[str], Batch]]:
         """Yield the source names and the batch for each list of sample numbers."""

@@ -71,6 +71,8 @@ def evaluate(config: EvaluateConfig) -> dict[str, Any]:
         "label": config.label or config.method,
         "images": len(rows),
         "seconds": round(float(np.median([row["seconds"] for row in rows])), 5),
+        "tiles": list(examples[0]),
+        "examples": len(examples),
         "hardware": hardware_name(device),
         "samples_seen": notes.get("samples"),
         "trained_on": notes.get("hardware"),

@@ -60,10 +60,10 @@ class Lens:
     def max_theta(self) -> Number:
         """Return the widest valid angle, in radians: the image circle or the fold, whichever comes first."""
         fold = self.fold_theta()
-        if self.max_theta_deg is None:
-            return fold
-        circle = self.max_theta_deg * (math.pi / 180)
-        return namespace(fold, circle).where(circle < fold, circle, fold)
+        circle = math.inf if self.max_theta_deg is None else self.max_theta_deg * (math.pi / 180)
+        if is_tensor(fold) or is_tensor(circle):
+            return namespace(fold, circle).where(circle < fold, circle, fold)
+        return float(min(fold, circle))
 
     def project(self, rays: Array) -> tuple[Array, Array]:
         """Map rays (..., 3) of any length to pixels (..., 2) and validity (...). The frame is not checked."""
@@ -81,7 +81,9 @@ class Lens:
         radius = length(x, y)
         theta = self.theta_at(radius)
         scale = xp.sin(theta) / radius
-        return xp.stack([scale * x, scale * y, xp.cos(theta)], -1), radius <= self.radius_at(self.max_theta())
+        limit = self.max_theta()
+        limit = radius.new_full((), limit) if is_tensor(radius) and not is_tensor(limit) else limit
+        return xp.stack([scale * x, scale * y, xp.cos(theta)], -1), radius <= self.radius_at(limit)
 
     def contains(self, pixels: Array) -> Array:
         """Say which pixels (..., 2) lie in the frame."""

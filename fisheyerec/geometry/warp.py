@@ -48,10 +48,12 @@ class Map:
     """For each output pixel, the source position to sample, within MAP_TOLERANCE.
 
     It is solved on a coarse grid and interpolated, band by band. Cells where it bends sharply or ends are solved
-    pixel by pixel.
+    pixel by pixel, as all are with `exact`.
     """
 
-    def __init__(self, locate: Locate, width: int, height: int, source_size: tuple[int, int]) -> None:
+    def __init__(
+        self, locate: Locate, width: int, height: int, source_size: tuple[int, int], exact: bool = False
+    ) -> None:
         self.locate, self.width, self.height = locate, width, height
         self.step = step = 16 if width * height > 8e6 else 8 if width * height > 1e6 else 4
         # One node to spare on every side; cv2.resize puts node i at (i - 0.5) step - 0.5.
@@ -62,10 +64,12 @@ class Map:
         second = np.float32([1, -2, 1])
         bend = sum(np.abs(cv2.filter2D(self.nodes, -1, kernel)) for kernel in (second[None], second[:, None]))
         rough = np.maximum(bend[..., 0], bend[..., 1]) > 7 * MAP_TOLERANCE  # type: ignore[index]
-        rough[[0, -1]] = rough[:, [0, -1]] = False
+        rough[[0, -1]] = rough[[1, -2]]  # the outermost nodes have no second difference of their own
+        rough[:, [0, -1]] = rough[:, [1, -2]]
         around = np.ones((3, 3), np.uint8)
-        rough &= cv2.dilate(shown, around) > 0
+        rough = cv2.dilate(rough.astype(np.uint8), around) & cv2.dilate(shown, around) > 0
         self.exact = (rough | (cv2.morphologyEx(valid.astype(np.uint8), cv2.MORPH_GRADIENT, around) > 0))[1:, 1:]
+        self.exact |= exact
 
     def rows(self, top: int, bottom: int) -> np.ndarray:
         """Return float32 (bottom - top, width, 2). `top` must be a multiple of 16."""
@@ -76,7 +80,7 @@ class Map:
         if len(rows):
             offsets = pixel_grid(step, step).reshape(-1, 2).astype(np.intp)
             x, y = columns[:, None] * step + offsets[:, 0], rows[:, None] * step + offsets[:, 1]
-            located, valid = self.locate(np.stack([x, y + top], -1).astype(np.float32))
+            located, valid = self.locate(np.stack([x, y + top], -1).astype(np.float64))
             dense[y, x] = np.where(valid[..., None], located, BLANK).clip(BLANK, -10 * BLANK)
         return dense[: bottom - top, : self.width]
 

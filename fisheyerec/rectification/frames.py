@@ -42,7 +42,7 @@ class FrameWarper:
                 return located @ after[:2, :2].T + after[:2, 2], valid
 
             size, source_size = (tuple((-(-np.array(sides) // step)).tolist()) for sides in (self.size, source.stored))
-            return Resampler(locate, size, source_size, warper.interpolation, antialias=not warper.literal)
+            return Resampler(locate, size, source_size, warper.interpolation, warper.literal)
 
         luma = resampler(np.ones(2, int))
         chroma = resampler(step) if step.max() > 1 else luma

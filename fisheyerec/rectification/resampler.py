@@ -21,7 +21,7 @@ BAND_PIXELS = 1 << 16  # a band's map then stays in the cache
 
 
 class Resampler:
-    """Resamples pictures of `source_size` to `size`, without aliasing unless told to.
+    """Resamples pictures of `source_size` to `size`, without aliasing; if `literal`, by the exact map alone.
 
     The first picture streams through the map band by band; from the second on, the whole map is kept.
     """
@@ -32,14 +32,14 @@ class Resampler:
         size: tuple[int, int],
         source_size: tuple[int, int],
         interpolation: str = "bilinear",
-        antialias: bool = True,
+        literal: bool = False,
     ) -> None:
         if interpolation not in INTERPOLATIONS:
             raise FisheyeError(f"unknown interpolation {interpolation!r}; choose from {', '.join(INTERPOLATIONS)}")
         self.size, self.source_size, self.interpolation = size, source_size, interpolation
         self.patches: list[Patch] = []
         self.reduced_size, self.used = source_size, False
-        if antialias and interpolation != "nearest":
+        if not literal and interpolation != "nearest":
             positions, factors = shrink_factors(locate, *size, source_size)
             least = np.nanmin(factors) if np.isfinite(factors).any() else 1
             if least >= 2:  # the whole view shrinks, so averaging the source down first is cheaper than blurring
@@ -48,7 +48,7 @@ class Resampler:
                 locate = _rescaled(locate, scale)
                 positions, factors = (positions + 0.5) * scale - 0.5, factors / least
             self.patches = plan_patches(positions, factors, self.reduced_size)
-        self.map = Map(locate, *size, self.reduced_size)
+        self.map = Map(locate, *size, self.reduced_size, literal)
 
     @cached_property
     def dense(self) -> np.ndarray:

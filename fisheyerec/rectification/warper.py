@@ -9,7 +9,7 @@ import numpy as np
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.arrays import Array, is_tensor, pixel_grid
 from fisheyerec.geometry.cameras import Camera
-from fisheyerec.geometry.conversion import lens_to_dict
+from fisheyerec.geometry.conversion import LENS_VERSION
 from fisheyerec.geometry.lenses import Lens, Pinhole, Radial
 from fisheyerec.geometry.views import View, view_warp
 from fisheyerec.geometry.warp import Warp, in_frame
@@ -33,7 +33,10 @@ class Warper:
 
     def camera_dict(self) -> dict[str, Any]:
         """Describe `camera` for a JSON file. `rotation` takes its rays to the source lens's."""
-        return lens_to_dict(self.camera) | {"rotation": self.warp.rotation.tolist()}  # type: ignore[arg-type]
+        camera = self.camera
+        stated = {name: float(getattr(camera, name)) for name in ("fx", "fy", "cx", "cy")}
+        header = {"version": LENS_VERSION, "model": camera.model, "width": camera.width, "height": camera.height}
+        return header | stated | {"rotation": self.warp.rotation.tolist()}
 
     @property
     def is_identity(self) -> bool:
@@ -45,11 +48,11 @@ class Warper:
 
     @cached_property
     def _smooth(self) -> Resampler:
-        return Resampler(self.locate, self.size, self.source_size, self.interpolation, antialias=not self.literal)
+        return Resampler(self.locate, self.size, self.source_size, self.interpolation, self.literal)
 
     @cached_property
     def _nearest(self) -> Resampler:
-        return Resampler(self.locate, self.size, self.source_size, "nearest")
+        return Resampler(self.locate, self.size, self.source_size, "nearest", self.literal)
 
     def __call__(self, images: Array, fill: float = 0) -> Array:
         """Warp an array (H, W), (H, W, C) or (B, H, W, C), or a tensor (..., H, W). The type is kept."""
@@ -147,4 +150,4 @@ def _rows_of(count: int, values: Array, name: str) -> np.ndarray:
     array = np.asarray(values.detach().cpu() if is_tensor(values) else values, np.float64)
     if array.size and array.shape[-1:] != (count,):
         raise FisheyeError(f"{name} must have shape (..., {count}), not {array.shape}")
-    return array if array.size else array.reshape(0, count)
+    return array if array.shape[-1:] == (count,) else array.reshape(0, count)

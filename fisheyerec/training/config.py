@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fisheyerec.data.config import DataConfig
+from fisheyerec.errors import FisheyeError
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,7 @@ class LossConfig:
     parsing: float
     bend: float
     ray: float
+    centre: float
     uncertainty: float
 
 
@@ -40,6 +42,7 @@ class TrainConfig:
     seed: int
     steps: int
     stage_one_steps: int
+    freeze_norms_at: int | None
     batch_size: int
     max_minutes: float | None
     device: str
@@ -50,6 +53,11 @@ class TrainConfig:
     checkpoint_every: int
     validate_every: int
     validation_samples: int
+
+    def __post_init__(self) -> None:
+        for name in ("steps", "batch_size", "log_every", "checkpoint_every", "validate_every"):
+            if not isinstance(value := getattr(self, name), int) or value < 1:
+                raise FisheyeError(f"{name} must be a whole number from 1 up, not {value}")
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "TrainConfig":

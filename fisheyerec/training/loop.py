@@ -25,10 +25,10 @@ log = logging.getLogger(__name__)
 def train(config: TrainConfig) -> Path:
     """Train until `steps` or `max_minutes`, resuming if `output_dir` holds a run. Returns the checkpoint's path."""
     with join_world(config.device) as world:
-        return _train(config, world)
+        return train_in(world, config)
 
 
-def _train(config: TrainConfig, world: World) -> Path:
+def train_in(world: World, config: TrainConfig) -> Path:
     started, path = time.monotonic(), Path(config.output_dir) / CHECKPOINT_NAME
     share, remainder = divmod(config.batch_size, world.size)
     if remainder or share < 1:
@@ -47,6 +47,9 @@ def _train(config: TrainConfig, world: World) -> Path:
     elif config.init_from:
         load_initial_weights(Path(config.init_from), network)
     first, leader = notes["step"], world.rank == 0
+    if first >= config.steps:
+        log.info(f"{path}: already trained for {first} steps")
+        return path
     if leader:
         log.info(f"Training on {training.description}, from step {first} of {config.steps}, on {world.device}")
     writer = SummaryWriter(config.output_dir, purge_step=first + 1) if leader else None

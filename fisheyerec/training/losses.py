@@ -57,6 +57,9 @@ class Objective(nn.Module):
             losses["parsing"] = distorted / 2 + parsing_loss(prediction.rectified_parsing, batch.target_labels)
         if self.weights.bend or self.weights.ray:
             losses["bend"], losses["ray"] = geometric_losses(prediction.lens, batch, self.chords)
+        if self.weights.centre:
+            # Only an image circle shows the centre plainly; among all samples that signal drowns.
+            losses["centre"] = (error[:, 2:].abs().mean(1) * (batch.lens[:, 8] < 180)).mean()
         if network.config.uncertainty:
             # The Laplace likelihood of the error, which it must not shrink: that would neglect hard pictures.
             log_spread = prediction.outputs[:, 4:] - 1
@@ -91,9 +94,13 @@ def geometric_losses(parameters: Tensor, batch: Batch, chords: Tensor) -> tuple[
         ends, _ = truth.unproject(centre + offsets)
         true_rays = torch.cat([ends, functional.normalize(ends.sum(2, keepdim=True), dim=-1)], 2)
         pixels, _ = truth.project(true_rays)
-    rays, _ = lens_from_parameters(parameters, size, size).unproject(pixels)
+    lens = lens_from_parameters(parameters, size, size)
+    rays, _ = lens.unproject(pixels)
     normal = functional.normalize(torch.linalg.cross(rays[:, :, 0], rays[:, :, 1]), dim=-1, eps=1e-3)
-    sag = (normal * rays[:, :, 2]).sum(-1).abs().mean(1) * parameters[:, 0] * 1000 / batch.frame.norm(dim=1)
+    # Measured in pixels, not in angles, which a short focal length would shrink for free.
+    middle, normal = rays[:, :, 2:], normal[:, :, None]
+    miss = lens.project(middle - normal * (normal * middle).sum(-1, keepdim=True))[0] - pixels[:, :, 2:]
+    sag = (miss.square().sum(-1) + 1e-6).sqrt().mean((1, 2)) * 1000 / batch.frame.norm(dim=1)
     angle = ((rays - true_rays).square().sum(-1) + 1e-10).sqrt().mean((1, 2)) * (180 / math.pi)
     return sag.mean(), (angle * batch.ray_weight).mean()
 

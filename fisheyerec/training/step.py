@@ -28,6 +28,7 @@ class Stepper:
         self.objective: nn.Module = Objective(network, config.loss).to(world.device)
         network.to(memory_format=self.layout)  # type: ignore[call-overload]
         self.optimizer = build_optimizer(network, config.optimizer)
+        self.norms = [layer for layer in network.modules() if isinstance(layer, nn.BatchNorm2d)]
         self.stages = torch.arange(2.0, device=world.device)
         scope = compile_scope(config, world.device)
         if scope == "network" and isinstance(network, FishEyeRecNet):
@@ -43,6 +44,9 @@ class Stepper:
         """Train on one batch, and return its losses as scalars on the device."""
         config = self.config
         rate = learning_rate(config.optimizer, step, config.steps)
+        if config.freeze_norms_at is not None and step >= config.freeze_norms_at:
+            for layer in self.norms:
+                layer.eval()
         batch = batch._replace(fisheye=batch.fisheye.contiguous(memory_format=self.layout))
         with mixed_precision(self.device, config.mixed_precision):
             total, losses = self.objective(batch, self.stages[int(step >= config.stage_one_steps)])

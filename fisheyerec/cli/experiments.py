@@ -1,0 +1,77 @@
+"""The list of runs and evaluations behind `fisheyerec reproduce`."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from fisheyerec.cli.hydra_config import compose_config
+from fisheyerec.errors import FisheyeError
+
+ABLATIONS = {"full": [], "no_parsing_loss": ["loss.parsing=0"], "no_parsing": ["model.parsing=false"]}
+UNTRAINED = ("none", "mean", "outline", "oracle", "bukhari", "zhang")
+ON_CAMERAS = ("none", "mean", "bukhari", "zhang", "network", "lines", "auto")
+
+
+def training_runs(settings: dict[str, Any]) -> Iterator[tuple[str, list[str]]]:
+    """Yield each run's name and overrides."""
+    if settings["budget"] not in settings["budgets"]:
+        raise FisheyeError(f"unknown budget {settings['budget']!r}; choose from {', '.join(settings['budgets'])}")
+    budget = settings["budgets"][settings["budget"]]
+    for name, switches in ABLATIONS.items():
+        yield f"paper_{name}", [*budget["paper"], *switches]
+        for seed in settings["seeds"]:
+            yield f"lenses_{name}_{seed}", [*budget["lenses"], *switches, f"seed={seed}"]
+    yield "compact_paper", budget["compact"]
+    yield "rong", budget["rong"]
+
+
+def reproduce_all(overrides: Sequence[str]) -> Path | None:
+    """Train what is unfinished, score what is unscored, and write the report. Under torchrun, rank 0 scores."""
+    settings = compose_config("reproduce", overrides)
+    from fisheyerec.evaluation.report import write_report
+    from fisheyerec.evaluation.run import SUMMARY, EvaluateConfig, evaluate
+    from fisheyerec.training.config import TrainConfig
+    from fisheyerec.training.distributed import join_world
+    from fisheyerec.training.loop import train_in
+
+    root, data = (
+        Path(settings["output_dir"]),
+        [f"data.{key}={value}" for key, value in settings["data"].items() if value],
+    )
+    configs = {
+        name: TrainConfig.from_dict(
+            compose_config("train", [*own, *data, *settings["every_run"], f"output_dir={root / name}"])
+        )
+        for name, own in training_runs(settings)
+    }
+    with join_world("auto") as world:
+        checkpoints = {name: train_in(world, config) for name, config in configs.items()}
+    if int(os.environ.get("RANK", 0)):
+        return None
+
+    evaluations: dict[str, list[str]] = {}
+    for name, config in configs.items():
+        method, sizes = "rong" if name == "rong" else "network", config.data
+        trained = [f"method={method}", f"label={name}", f"checkpoint={checkpoints[name]}"]
+        samples = [f"data={sizes.protocol}", f"data.size={sizes.size}", f"data.view_size={sizes.view_size}"]
+        evaluations[f"{sizes.protocol}{sizes.size}/{name}"] = trained + samples
+        for other in UNTRAINED if sizes.protocol == "paper" else ("none", "mean"):
+            evaluations[f"{sizes.protocol}{sizes.size}/{other}"] = [f"method={other}", *samples]
+        if settings["cameras"] and name in ("paper_full", "compact_paper", "rong"):
+            evaluations[f"cameras/{name}"] = [*trained, f"cameras={settings['cameras']}"]
+    for method in ON_CAMERAS if settings["cameras"] else ():
+        evaluations[f"cameras/{method}"] = [f"method={method}", f"cameras={settings['cameras']}"]
+    limit = settings["limit"] or settings["budgets"][settings["budget"]]["limit"]
+    for name, own in evaluations.items():
+        summary = root / "scores" / name / SUMMARY
+        trained_at = max(
+            (path.stat().st_mtime for run, path in checkpoints.items() if run == summary.parent.name), default=0
+        )
+        if not summary.exists() or summary.stat().st_mtime < trained_at:
+            evaluate(
+                EvaluateConfig.from_dict(
+                    compose_config("evaluate", [*own, *data, f"limit={limit}", f"output_dir={summary.parent}"])
+                )
+            )
+    return write_report(root / "scores", root / "report")

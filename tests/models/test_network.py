@@ -1,0 +1,103 @@
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from fisheyerec import FisheyeError, Pinhole, RectificationLayer, Rectifier
+from fisheyerec.calibration.estimator import SHIPPED, load_estimator
+from fisheyerec.models.checkpoint import build_network, load_network, save_checkpoint
+from fisheyerec.models.export import Reader
+from fisheyerec.models.inference import lens_reader
+from fisheyerec.models.letterbox import Letterbox
+from fisheyerec.models.rectification_layer import lens_from_parameters
+from tests.helpers import WIDE, photograph, psnr, smooth_noise, train_config
+
+VIEW = Pinhole.centred(64, 64, 24.0)
+
+
+def test_the_layer_passes_gradcheck():
+    images = torch.rand(2, 1, 9, 8, dtype=torch.float64, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    lenses = torch.tensor([[4.1, -0.2, 3.4, 4.2], [3.3, 0.3, 3.7, 3.9]], dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(
+        lambda *both: RectificationLayer()(*both, Pinhole.centred(5, 5, 3.0)), (images, lenses)
+    )
+
+
+def test_the_layers_derivatives_are_the_papers():
+    theta, turn = 0.9, 0.5
+    ray = torch.tensor([np.sin(theta) * np.cos(turn), np.sin(theta) * np.sin(turn), np.cos(theta)])
+    parameters = torch.tensor([[100.0, -4, 127, 129]], dtype=torch.float64, requires_grad=True)
+    lens_from_parameters(parameters, 256, 256).project(ray)[0][..., 0].sum().backward()
+    np.testing.assert_allclose(parameters.grad[0], [np.cos(turn) * theta, np.cos(turn) * theta**3, 1, 0], atol=1e-12)
+
+
+def test_the_layer_matches_the_rectifier_and_keeps_float32_under_autocast():
+    image, rectifier = smooth_noise(640, 480), Rectifier(WIDE, fov=80)
+    with torch.autocast("cpu", torch.bfloat16):
+        result = RectificationLayer()(torch.from_numpy(image).permute(2, 0, 1)[None].bfloat16(), WIDE, rectifier.camera)
+    assert result.dtype == torch.float32
+    assert psnr(result[0].permute(1, 2, 0).numpy(), rectifier(image)) > 50
+
+
+@pytest.mark.parametrize(("model", "side"), [("paper", 64), ("compact", 8)])
+@pytest.mark.parametrize("parsing", [True, False])
+def test_every_output_has_its_shape_on_the_networks_device(model, side, parsing):
+    with torch.device("meta"):
+        network = build_network(train_config(f"model={model}", f"model.parsing={parsing}").model)
+    prediction = network(torch.empty(2, 3, 64, 64, device="meta"), VIEW)
+    assert (prediction.lens.shape, prediction.rectified.shape) == ((2, 4), (2, 3, 64, 64))
+    for logits in (prediction.first_parsing, prediction.parsing, prediction.rectified_parsing):
+        assert logits.shape == (2, 150, side, side) if parsing else logits is None
+
+
+@pytest.mark.parametrize("protocol", ["paper", "lenses"])
+def test_the_lens_code_inverts(protocol):
+    estimator, outputs = (
+        build_network(train_config(f"data={protocol}").model).estimator,
+        torch.tensor([[0.5, -1, 2, -0.3]]),
+    )
+    torch.testing.assert_close(estimator.encode(estimator.decode(outputs)), outputs, atol=1e-4, rtol=0)
+
+
+def test_files_that_are_not_our_checkpoints_are_refused(tmp_path):
+    torch.save({"a": 1}, tmp_path / "pickle")
+    save_file({"a": torch.zeros(1)}, tmp_path / "foreign")
+    save_file({}, tmp_path / "newer", {"fisheyerec": '{"version": 2}'})
+    for name in ("pickle", "foreign", "newer", "missing"):
+        with pytest.raises(FisheyeError, match=name):
+            load_network(tmp_path / name)
+
+
+def test_the_shipped_files_agree_and_fit_their_budget():
+    by_onnx, by_torch = (load_estimator(path).guess(photograph(WIDE)) for path in (None, SHIPPED))
+    np.testing.assert_allclose(by_onnx.code, by_torch.code, atol=1e-3)
+    np.testing.assert_allclose(by_onnx.parsing, by_torch.parsing, atol=0.02)
+    assert sum(path.stat().st_size for path in SHIPPED.parent.glob("compact.*")) < 30e6
+
+
+@pytest.mark.parametrize("model", ["compact", pytest.param("paper", marks=pytest.mark.slow)])
+def test_export_matches_pytorch(cli, tmp_path, model):
+    network = build_network(train_config(f"model={model}").model)
+    torch.nn.init.normal_(network.estimator.output.weight, std=0.3)
+    save_checkpoint(tmp_path / "net.safetensors", network, {})
+    assert cli("export", "net.safetensors", "-o", "net.onnx").status == 0
+    images = torch.rand(3, 3, 64, 64)
+    found = onnxruntime.InferenceSession("net.onnx").run(None, {"image": images.numpy()})
+    for ours, theirs in zip(Reader(network).eval()(images), found, strict=True):
+        np.testing.assert_allclose(theirs, ours.detach(), atol=2e-3, rtol=1e-3)
+    assert b"site-packages" not in (tmp_path / "net.onnx").read_bytes()
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_the_fast_path_reads_the_same_lens(device):
+    network = load_network(SHIPPED, device)
+    images = torch.from_numpy(Letterbox(640, 480, network.config.size).fit(photograph(WIDE)))[None].to(device)
+    expected = network.estimate(images).lens.detach()
+    torch.testing.assert_close(lens_reader(network, compiled=device == "cuda")(images), expected, atol=1, rtol=0)
+
+
+@pytest.mark.cuda
+def test_cuda_reads_the_same_lens():
+    on_cpu, on_cuda = (load_estimator(None, device).guess(photograph(WIDE)) for device in ("cpu", "cuda"))
+    np.testing.assert_allclose(on_cuda.code, on_cpu.code, atol=0.01)
