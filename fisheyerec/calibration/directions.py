@@ -45,7 +45,8 @@ def find_directions(lines: Lines, trust: noise.Trust, straight: np.ndarray, slac
         ratio = noise.density(normals @ directions.T, variances(directions) + slack**2) / STRAY_DENSITY
         return np.log1p(PARALLEL_CHANCE * straight[voters, None] * (ratio - 1))
 
-    found, covariances, supports = [], [], []
+    found: list[np.ndarray] = []
+    covariances, supports = [], []
     if len(voters) >= 4:
         first, second = np.random.default_rng(0).integers(min(SEEDS, len(voters)), size=(2, CANDIDATES))
         candidates = np.cross(normals[first], normals[second])

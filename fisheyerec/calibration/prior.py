@@ -13,7 +13,7 @@ from fisheyerec.calibration.rim import Rim
 RIPPLES = (0.003, 0.0012)  # what the wide profiles of Gyroflow's lens database leave after two coefficients
 FISHEYE_SHAPE, FISHEYE_SHAPE_DEVIATION = 0.01, 0.05  # their k2/k1
 SQUARE_PIXELS, FREE_PIXELS = 0.0007, 0.03
-RIM_OFFSET = 0.003  # between the image circle's centre and the optical axis, in picture sides
+RIM_OFFSET = 0.005  # between the image circle's centre and the optical axis, in picture sides
 SPREAD_TO_DEVIATION = 1.3
 CENTRE = [SHIFT_X, SHIFT_Y]
 
@@ -49,7 +49,9 @@ class Prior:
         seen_variance, variance = (rim.deviation / family.side) ** 2 + RIM_OFFSET**2, self.deviation[CENTRE] ** 2
         mean, deviation = self.mean.copy(), self.deviation.copy()
         mean[CENTRE] += (seen - mean[CENTRE]) * variance / (variance + seen_variance)
-        deviation[CENTRE] = np.sqrt(np.minimum(variance, seen_variance))  # the network read the same rim
+        deviation[CENTRE] = np.sqrt(np.minimum(variance, seen_variance)) + 0.3 * np.abs(
+            seen - mean[CENTRE]
+        )  # the network read the same rim
         return replace(self, mean=mean, deviation=deviation)
 
     def with_free_pixels(self) -> "Prior":

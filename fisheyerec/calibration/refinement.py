@@ -15,7 +15,7 @@ from fisheyerec.calibration.straightness import Lines, fit_lines
 LARGEST_STEP = np.array([0.2, 0.3, 0.01, 0.005, 0.03, 0.03, 0.04])
 STRETCH_EVIDENCE = 5.0  # deviations from zero
 STRETCH_DOUBT = 0.1
-EVIDENCE_WEIGHT, PARALLEL_WEIGHT = 1.0, 1.0
+EVIDENCE_WEIGHT, PARALLEL_WEIGHT = 0.4, 1.0
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class _Equations:
         return yes / (yes + no + 1e-300), bends, variance
 
     def normal_equations(self, step: np.ndarray, doubt: np.ndarray) -> np.ndarray:
-        """Return the weighted products (8, 8) of the equations, reweighted at `step`, with the directions solved out."""
+        """Return the weighted products (8, 8) of the equations, reweighted at `step`, less the directions."""
         straight, bends, variance = self.straight(step, doubt)
         rows = self.lines.bends.reshape(-1, COUNT + 1)
         products = (rows.T * (straight[:, None] * noise.precision(bends, variance)).ravel()) @ rows

@@ -11,6 +11,8 @@ from fisheyerec.calibration.edges import fit_circles
 SIDE = 400
 TOLERANCE = 1.6  # pixels at that size
 TRIALS = 300
+THRESHOLDS = ((7, 0.08), (14, 0.2), (22, 0.35), (32, 0.55))  # grey levels, and shares of the picture's own contrast
+STEP_WIDTH, LEAST_STEP = 10, 7  # pixels inwards, and the grey levels that they must gain
 
 
 @dataclass(frozen=True)
@@ -41,18 +43,20 @@ def find_rim(grey: np.ndarray) -> Rim | None:
         return None
     difference = np.abs(small - np.median(levels[agreeing[agreeing.sum(1).argmax()]]).astype(np.float32))
     typical = float(np.median(difference[height // 4 : -height // 4, width // 4 : -width // 4]))
-    # Glare spoils a low threshold and a dark scene a high one, so the better circle wins.
-    found = [_fit(difference > max(floor, share * typical)) for floor, share in ((7, 0.1), (16, 0.3))]
-    best = max((fit for fit in found if fit), key=lambda fit: fit[0], default=None)
-    if best is None:
+    # Glare spoils a low threshold and a dark scene a high one, so the circle with the clearest step wins.
+    fits = (_fit(difference, max(floor, share * typical)) for floor, share in THRESHOLDS)
+    found = sorted((fit for fit in fits if fit), key=lambda fit: -fit[0])
+    if not found:
         return None
-    rim, stretch = best[1], np.array(grey.shape[::-1]) / (width, height)
-    return Rim((rim.centre + 0.5) * stretch - 0.5, rim.radius * scale, rim.deviation * scale)
+    rim, stretch = found[0][1], np.array(grey.shape[::-1]) / (width, height)
+    rivals = np.array([other.centre for step, other in found if step >= 0.6 * found[0][0]])
+    deviation = np.hypot(rim.deviation, np.sqrt(np.square(rivals - rim.centre).mean(0)))
+    return Rim((rim.centre + 0.5) * stretch - 0.5, rim.radius * scale, deviation * scale)
 
 
-def _fit(picture: np.ndarray) -> tuple[float, Rim] | None:
-    """Fit a circle to the outline of a boolean mask. Returns the share of the circle that was seen, and the rim."""
-    height, width = picture.shape
+def _fit(difference: np.ndarray, threshold: float) -> tuple[float, Rim] | None:
+    """Fit a circle to where `difference` passes `threshold`. Returns how clear its step is, and the rim."""
+    picture, (height, width) = difference > threshold, difference.shape
     solid = cv2.morphologyEx(picture.astype(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))  # drops captions
     contours = cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
     points = np.concatenate([np.zeros((0, 1, 2)), *contours])[:, 0]
@@ -86,10 +90,19 @@ def _fit(picture: np.ndarray) -> tuple[float, Rim] | None:
     circle = centre + radius * np.stack([np.cos(turn), np.sin(turn)], 1)
     seen = len(on_rim) / max(((circle > 1) & (circle < [width - 2, height - 2])).all(1).sum(), 1)
     outside = Rim(centre, radius, centre).mask(width, height, -0.03) == 0
-    if seen < 0.35 or not outside.any() or solid[outside].mean() > 0.15:
+    quadrants = np.bincount((on_rim > centre) @ [1, 2], minlength=4)
+    if seen < 0.3 or (quadrants >= 8).sum() < 3 or not outside.any() or solid[outside].mean() > 0.15:
         return None
+    inward = np.clip(on_rim - (on_rim - centre) * (STEP_WIDTH / radius), 0, [width - 1, height - 1]).astype(int)
+    if np.median(difference[inward[:, 1], inward[:, 0]]) < threshold + LEAST_STEP:
+        return None  # a vignetted sky fades as a circle too, but slowly
     design = np.column_stack([(on_rim - centre) / radius, np.ones(len(on_rim))])
     variance = (
-        np.linalg.inv(design.T @ design + 1e-6 * np.eye(3)).diagonal()[:2] * 40 * distance.var()
+        np.linalg.inv(design.T @ design + 1e-6 * np.eye(3)).diagonal()[:2] * 100 * distance.var()
     )  # neighbours agree
-    return seen, Rim(centre, radius + 0.5, np.sqrt(variance) / min(seen, 1))
+    near, far = (
+        np.clip(centre + (circle - centre) * (1 + shift / radius), 0, [width - 1, height - 1]).astype(int)
+        for shift in (-3, 3)
+    )
+    step = np.log((difference[near[:, 1], near[:, 0]] + 12) / (difference[far[:, 1], far[:, 0]] + 12))
+    return float(step.clip(0, 1.5).sum()), Rim(centre, radius + 0.5, np.sqrt(variance) / min(seen, 1))

@@ -1,6 +1,7 @@
 """From fitted values to the lens that users get: its model, and how far to trust it."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -47,10 +48,8 @@ def decide(
             Pinhole.centred(family.width, family.height, math.sqrt(lens.fx * lens.fy)), focal_assumed=assumed
         )
     elif lens.fov_deg < ORDINARY_FOV_DEG:
-        try:
+        with suppress(FisheyeError):  # too strong for the radial model, so it stays a fisheye
             lens = replace(convert(lens, "radial"), focal_assumed=assumed)
-        except FisheyeError:
-            pass  # too strong for K1 and K2, so it stays a fisheye
 
     half = _fov_margin(family, values, covariance, zoom)
     level = "low" if not supported or error > LOW_BEND else "medium" if error > HIGH_BEND else "high"

@@ -7,13 +7,12 @@ from collections.abc import Sequence
 
 import click
 
-from fisheyerec import __version__
 from fisheyerec.cli import lenses, pictures, research
 from fisheyerec.errors import FisheyeError
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(__version__, prog_name="fisheyerec")
+@click.version_option(package_name="fisheyerec")
 def cli() -> None:
     """Straighten fisheye photos and video, with or without a calibration."""
 

@@ -1,16 +1,19 @@
 """Drawing a lens at random, for each protocol."""
 
 import math
+from typing import TypeVar
 
 import numpy as np
 
 from fisheyerec.geometry.conversion import fit_coefficients, shape_curve
 from fisheyerec.geometry.lenses import Fisheye
 
+Choice = TypeVar("Choice")
 PAPER_FOCAL = 96 / 256  # of the ground truth, in image sides
 PAPER_SCALE, PAPER_SHAPE, PAPER_SHIFT = (0.9, 1.25), (-0.16, 0.11), 6 / 256
 CLASSIC_SHAPES = {"equidistant": 0.0, "equisolid": -1 / 24, "stereographic": 1 / 12, "orthographic": -1 / 6}
 FRAMINGS = {"ordinary": 0.2, "full": 0.36, "cropped": 0.27, "circular": 0.17}
+SPREADS, CIRCLE_SPREADS = {0.004: 0.5, 0.01: 0.27, 0.022: 0.23}, {0.006: 0.25, 0.018: 0.3, 0.035: 0.45}  # in diagonals
 ASPECTS = {1: 0.13, 5 / 4: 0.09, 4 / 3: 0.33, 3 / 2: 0.15, 1.6: 0.08, 16 / 9: 0.22}
 
 
@@ -24,13 +27,13 @@ def draw_paper_lens(rng: np.random.Generator, size: int) -> Fisheye:
     return paper_lens(size, rng.uniform(*PAPER_SCALE), rng.uniform(*PAPER_SHAPE), *shift)
 
 
-def pick(rng: np.random.Generator, chances: dict) -> object:
+def pick(rng: np.random.Generator, chances: dict[Choice, float]) -> Choice:
     return list(chances)[rng.choice(len(chances), p=np.divide(list(chances.values()), sum(chances.values())))]
 
 
 def draw_camera_lens(rng: np.random.Generator, size: int, framing: str, widest_deg: float = 220) -> Fisheye:
     """Draw a lens such as real cameras have, in a frame with even sides of which the longer is `size`."""
-    short = 2 * round(size / float(pick(rng, ASPECTS)) / 2)  # type: ignore[arg-type]
+    short = 2 * round(size / pick(rng, ASPECTS) / 2)
     width, height = (short, size) if rng.random() < 0.12 else (size, short)
     diagonal = math.hypot(width, height)
     while True:
@@ -45,8 +48,9 @@ def draw_camera_lens(rng: np.random.Generator, size: int, framing: str, widest_d
     else:
         reach = rng.uniform(short * 0.52, diagonal * 0.49) if framing == "cropped" else diagonal / 2
     focal = reach / np.interp(math.radians(fov) / 2, theta, radius)
-    spread = float(pick(rng, {0.004: 0.5, 0.01: 0.27, 0.022: 0.23}))  # type: ignore[arg-type]
-    du, dv = np.clip(rng.normal(0, spread, 2), -0.055, 0.055) * diagonal
+    # Circles wander further than real ones do: the network learns to read a centre only from large offsets.
+    spread = pick(rng, SPREADS if framing in ("ordinary", "full") else CIRCLE_SPREADS)
+    du, dv = np.clip(rng.normal(0, spread, 2), -0.07, 0.07) * diagonal
     stretch = math.exp(rng.normal(0, 0.025)) if rng.random() < 0.06 else 1.0  # pixels that are not square
     circle = fov / 2 if framing in ("cropped", "circular") else None
     centre = (width - 1) / 2 + du, (height - 1) / 2 + dv

@@ -66,7 +66,7 @@ class Recipes:
         size = self.config.size
         panorama = bool(self.panoramas) and (not self.photos or rng.random() >= self.config.photo_share)
         framings = random_lenses.FRAMINGS if panorama else {"ordinary": 0.35, "full": 0.65}
-        framing = str(random_lenses.pick(rng, framings))
+        framing = random_lenses.pick(rng, framings)
         while True:
             lens = random_lenses.draw_camera_lens(rng, size, framing, 220 if panorama else PHOTO_WIDEST_DEG)
             rays, valid = _outline_rays(lens)
@@ -74,7 +74,7 @@ class Recipes:
             if lens.max_theta_deg or (valid.all() and (panorama or angles.max() < 1.4)):
                 break
         sources = self.panoramas if panorama else self.photos
-        source = sources[rng.integers(len(sources))]
+        source = sources[int(rng.integers(len(sources)))]
         if panorama:
             # About one texel per pixel at the centre, jittered so that sharpness does not give the lens away.
             texels = self._texels(source, 2 ** round(math.log2(math.pi * lens.fx * rng.uniform(1.1, 1.7))))
@@ -137,7 +137,7 @@ def _outline_rays(lens: Fisheye) -> tuple[np.ndarray, np.ndarray]:
 def _draw_orientation(rng: np.random.Generator) -> np.ndarray:
     """Return a (3, 3) map from camera rays to panorama rays."""
     pitch = [rng.normal(0, 14), rng.uniform(-60, -10), rng.uniform(-90, 90)][rng.choice(3, p=[0.55, 0.3, 0.15])]
-    roll = [0, 90 * rng.integers(4), rng.uniform(0, 360)][rng.choice(3, p=[0.7, 0.2, 0.1])] + rng.normal(0, 4)
+    roll = [0.0, float(90 * rng.integers(4)), rng.uniform(0, 360)][rng.choice(3, p=[0.7, 0.2, 0.1])] + rng.normal(0, 4)
     # Mirroring the world or making it taller gives a new scene whose lines are still straight and square.
     world = np.diag([rng.choice([-1, 1]), math.exp(rng.normal(0, 0.12)), 1])
     return world @ rotation_matrix(rng.uniform(0, 360), pitch, roll)

@@ -48,7 +48,7 @@ class SourceFile:
         labels = np.asarray(open_picture(self.label_path))
         if labels.shape != image.shape[:2]:
             raise FisheyeError(
-                f"{self.label_path}: labels must be one channel of the photo's size {image.shape[:2]}, not {labels.shape}"
+                f"{self.label_path}: labels must be one channel of size {image.shape[:2]}, not {labels.shape}"
             )
         if labels.max() > CLASSES:
             raise FisheyeError(f"{self.label_path}: label {labels.max()} is not one of ADE20K's 0 to {CLASSES}")

@@ -73,7 +73,8 @@ def score_cameras(
     method: PictureMethod, root: Path, case: str, frames: int
 ) -> tuple[list[dict[str, Any]], list[dict[str, np.ndarray]]]:
     """Return a row per case, and tiles of the first rigs."""
-    rows, examples = [], {}
+    rows = []
+    examples: dict[str, dict[str, np.ndarray]] = {}
     for rig, name, images, truth in tqdm(camera_cases(root, case, frames), unit="case", disable=None, leave=False):
         started = time.perf_counter()
         lens = method(images)

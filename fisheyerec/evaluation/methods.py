@@ -48,7 +48,7 @@ def picture_method(name: str, checkpoint: Path | None, device: str, protocol: st
     if name == "rong":
         return partial(_rong_lens, load_rong(checkpoint, torch.device(device)))
     single: dict[str, Callable[[np.ndarray], Lens]] = {
-        "none": lambda image: Pinhole.centred(*image.shape[1::-1], 3.0 * max(image.shape)),
+        "none": lambda image: Pinhole.centred(image.shape[1], image.shape[0], 3.0 * max(image.shape)),
         "mean": lambda image: classic_lens("equidistant", FIXED_GUESS_DEG, *image.shape[1::-1]),
         "bukhari": partial(bukhari.estimate, outline=protocol == "paper"),
         "zhang": partial(zhang.estimate, outline=protocol == "paper"),

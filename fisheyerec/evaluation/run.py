@@ -44,7 +44,8 @@ class EvaluateConfig:
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "EvaluateConfig":
         own = {key: value for key, value in values.items() if key != "model"}
-        return cls(**own | {"data": DataConfig(**values["data"])})
+        own["data"] = DataConfig(**values["data"])
+        return cls(**own)
 
 
 def evaluate(config: EvaluateConfig) -> dict[str, Any]:

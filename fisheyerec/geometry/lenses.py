@@ -155,7 +155,7 @@ class Fisheye(Lens):
         return even_series([(2 * i + 3) * k for i, k in enumerate(self.k)], theta)
 
     def fold_theta(self) -> Number:
-        like = self.k[0] if self.k else 0.0
+        like: Number = self.k[0] if self.k else 0.0
         if is_tensor(like):
             theta = namespace(like).linspace(0, math.pi, FOLD_SAMPLES + 1, dtype=like.dtype, device=like.device)
         else:

@@ -104,7 +104,7 @@ def _least_focal(filled: Callable[[np.ndarray, int], np.ndarray], least: float) 
         good = np.logical_and.accumulate(filled(focals, 17)[::-1])[::-1]
         if not good.any():
             raise FisheyeError("the view points outside the picture; use less yaw or pitch, or give a field of view")
-        low, high = focals[max(good.argmax() - 1, 0)], focals[good.argmax()]
+        low, high = focals[max(int(good.argmax()) - 1, 0)], focals[good.argmax()]
     growth = 1e-4
     while growth < 1 and not filled(np.array([high]), 257)[0]:  # the sparse outline can miss the tightest spot
         high, growth = high * (1 + growth), 1.5 * growth

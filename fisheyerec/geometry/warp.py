@@ -61,7 +61,7 @@ class Map:
         located, valid = locate(nodes)
         self.nodes = np.where(valid[..., None], located, np.float32(BLANK)).clip(BLANK, -10 * BLANK).astype(np.float32)
         shown = (valid & in_frame(self.nodes, *source_size, 8 * step)).astype(np.uint8)
-        second = np.float32([1, -2, 1])
+        second = np.array([1, -2, 1], np.float32)
         bend = sum(np.abs(cv2.filter2D(self.nodes, -1, kernel)) for kernel in (second[None], second[:, None]))
         rough = np.maximum(bend[..., 0], bend[..., 1]) > 7 * MAP_TOLERANCE  # type: ignore[index]
         rough[[0, -1]] = rough[[1, -2]]  # the outermost nodes have no second difference of their own

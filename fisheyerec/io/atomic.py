@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,18 +11,19 @@ from fisheyerec.errors import FisheyeError
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
-    """Yield a scratch path with the same name, which replaces `path` once the block succeeds."""
-    folder = None
+    """Yield a hidden path with the same suffix, for a file or a folder, which replaces `path` if the block succeeds."""
+    scratch = path.absolute().with_name(f".partial-{os.urandom(6).hex()}{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        folder = Path(tempfile.mkdtemp(prefix=".partial-", dir=path.parent))
-        yield folder / path.name
-        os.replace(folder / path.name, path)
+        yield scratch
+        os.replace(scratch, path)
     except OSError as error:
         raise FisheyeError(f"{path}: cannot write it ({error.strerror or error})") from error
     finally:
-        if folder:
-            shutil.rmtree(folder, ignore_errors=True)
+        if scratch.is_dir():
+            shutil.rmtree(scratch)
+        elif scratch.exists():
+            scratch.unlink()
 
 
 def check_free(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:

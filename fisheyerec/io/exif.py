@@ -1,6 +1,9 @@
 """Making EXIF describe the new picture. COLMAP takes its first focal length from it."""
 
 import math
+import struct
+from collections.abc import Mapping, MutableMapping
+from typing import Any
 
 from PIL import Image
 from PIL.ExifTags import IFD, Base
@@ -48,4 +51,24 @@ def describe(original: Image.Exif, source: Camera, camera: Camera) -> Image.Exif
                 per_inch = IFDRational(round(film / FILM_DIAGONAL_MM * camera.diagonal / millimetres * 2540), 100)
                 details |= dict(zip(FOCAL_PLANE, (per_inch, per_inch, 2), strict=True))
     exif[IFD.Exif] = details
+    if len(original) and not _is_writable(exif):
+        for tags, directory in ((exif, None), (details, IFD.Exif), (exif.get(IFD.GPSInfo, {}), IFD.GPSInfo)):
+            _drop_unwritable(tags, directory)
     return exif
+
+
+def _is_writable(tags: Mapping[int, Any]) -> bool:
+    trial = Image.Exif()
+    trial.update(tags)
+    try:
+        trial.tobytes()
+    except (TypeError, ValueError, AttributeError, struct.error):
+        return False
+    return True
+
+
+def _drop_unwritable(tags: MutableMapping[int, Any], directory: int | None) -> None:
+    """Cameras store some tags with a type that the standard does not allow, and Pillow cannot write those."""
+    for tag, value in list(tags.items()):
+        if not isinstance(value, dict) and not _is_writable({directory: {tag: value}} if directory else {tag: value}):
+            del tags[tag]

@@ -60,7 +60,7 @@ def _jpeg(path: Path, picture: Picture, quality: int | None) -> None:
     segments += [(0xE1, b"http://ns.adobe.com/xap/1.0/\0" + picture.xmp)] if picture.xmp else []
     segments += [(0xE2, b"ICC_PROFILE\0" + bytes([i + 1, len(pieces)]) + part) for i, part in enumerate(pieces)]
     if any(len(body) > JPEG_SEGMENT for _, body in segments):
-        raise FisheyeError(f"{path.name}: the EXIF or XMP data is too large for a JPEG; write a PNG or TIFF")
+        raise FisheyeError("the EXIF or XMP data is too large for a JPEG; write a PNG or TIFF")
     header = bytearray(data[:20])  # the start marker and the JFIF segment
     if picture.dpi and all(1 <= value < 65535 for value in picture.dpi):
         header[13:18] = struct.pack(">BHH", 1, *(round(value) for value in picture.dpi))

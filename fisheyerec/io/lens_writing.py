@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from fisheyerec import __version__
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.conversion import convert
 from fisheyerec.geometry.lenses import Lens, Pinhole, Radial
@@ -84,7 +83,8 @@ def _yaml(content: dict[str, Any]) -> str:
 
 def _opencv(lens: Lens) -> str:
     family, matrix, k = _opencv_terms(lens)
-    text = f"%YAML:1.0\n---\nimage_width: {lens.width}\nimage_height: {lens.height}\nfisheye_model: {int(family == 'fisheye')}\n"
+    text = f"%YAML:1.0\n---\nimage_width: {lens.width}\nimage_height: {lens.height}\n"
+    text += f"fisheye_model: {int(family == 'fisheye')}\n"
     for name, rows, data in (("camera_matrix", 3, matrix), ("distortion_coefficients", len(k), k)):
         text += f"{name}: !!opencv-matrix\n  rows: {rows}\n  cols: {len(data) // rows}\n  dt: d\n  data: {data}\n"
     return text
@@ -133,12 +133,14 @@ def _kalibr(lens: Lens) -> str:
 
 
 def _gyroflow(lens: Lens) -> str:
+    from importlib.metadata import version
+
     _, matrix, k = _opencv_terms(lens, rational=False)
     size = {"w": lens.width, "h": lens.height}
     profile = {
         "name": f"{lens.width}x{lens.height}, {lens.fov_deg:.0f} degrees",
         "calibrated_by": "fisheyerec",
-        "calibrator_version": __version__,
+        "calibrator_version": version("fisheyerec"),
         "calib_dimension": size,
         "orig_dimension": size,
         "distortion_model": "opencv_fisheye",

@@ -73,7 +73,7 @@ class Video:
         return self._displayed(frame)
 
     def stills(self, count: int, start: float = 0, end: float | None = None) -> Iterator[np.ndarray]:
-        """Yield frames spread evenly over the range. Keyframes serve where they are dense enough: they need no decoding up to."""
+        """Yield frames spread evenly over the range. Keyframes, the cheapest, serve where they are dense enough."""
         end, previous = min(self.seconds, self.seconds if end is None else end), None
         span = max(end - start, 0) / count
         for index in range(count):

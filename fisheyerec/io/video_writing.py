@@ -16,6 +16,7 @@ from fisheyerec.io.video_reading import Video
 ENCODERS = {"h264": "libx264", "hevc": "libx265", "h265": "libx265", "av1": "libsvtav1", "vp9": "libvpx-vp9"}
 ENCODERS |= {"vp8": "libvpx", "prores": "prores_ks"}
 CLEAN_CRF = {"libx264": 17, "libx264rgb": 17, "libx265": 18, "libsvtav1": 20, "libvpx-vp9": 18, "libvpx": 6}
+FRAMES_AT_ONCE = 4
 COLOUR_TAGS = ("color_range", "colorspace", "color_primaries", "color_trc")
 
 
@@ -38,11 +39,11 @@ def transcode(
     video: Video,
     path: Path,
     size: tuple[int, int],
-    change: Callable[[Any], Any],
+    change: Callable[[list[Any]], list[Any]],
     encoding: Encoding,
     report: Callable[[str], None],
 ) -> None:
-    """Write `change(frame)`, of stored `size`, for each frame. `report` hears of tracks that are left out."""
+    """Write `change(frames)`, of stored `size`, for each few frames. `report` hears of tracks that are left out."""
     with atomic_path(path) as scratch, av.open(str(scratch.absolute()), "w") as output:
         stream = _add_encoder(output, video, size, encoding, path)
         copies = _add_copies(output, video, path, report)
@@ -56,7 +57,9 @@ def transcode(
             raise FisheyeError(
                 f"{path}: {stream.codec_context.name} refuses these settings or this file type ({error.strerror})"
             ) from error
-        durations, count = {}, 0
+        durations: dict[int, int] = {}
+        waiting: list[Any] = []
+        count = 0
 
         def mux(packets: list[Any]) -> None:
             for packet in packets:
@@ -65,15 +68,23 @@ def transcode(
                 )  # else the last frame loses its length
                 output.mux(packet)
 
+        def encode_waiting() -> None:
+            for source, frame in zip(waiting, change(waiting) if waiting else [], strict=True):
+                frame.pts, frame.time_base, frame.pict_type = source.pts, video.stream.time_base, 0
+                durations[source.pts] = source.duration
+                mux(stream.encode(frame))
+            waiting.clear()
+
         for item in _in_range(video, copies, encoding) if ranged else _everything(video, copies):
             if isinstance(item, av.Packet):
                 item.stream = copies[item.stream.index]
                 output.mux(item)
                 continue
-            frame = change(item)
-            frame.pts, frame.time_base, frame.pict_type = item.pts, video.stream.time_base, 0
-            durations[item.pts], count = item.duration, count + 1
-            mux(stream.encode(frame))
+            count += 1
+            waiting.append(item)
+            if len(waiting) == FRAMES_AT_ONCE:
+                encode_waiting()
+        encode_waiting()
         if not count:
             raise FisheyeError(f"{video.path}: has no frame in that time range; it is {video.seconds:.2f} s long")
         mux(stream.encode(None))

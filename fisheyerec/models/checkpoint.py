@@ -24,8 +24,8 @@ def build_network(description: dict[str, Any], base_weights: str | None = None) 
     """Build the network that a `configs/model/` file, or a checkpoint's copy of one, describes."""
     if "bins" in description:
         return RongNet(RongConfig(**{key: value for key, value in description.items() if key != "coding"}))
-    config = ModelConfig(**description | {"coding": LensCoding(**description["coding"])})
-    return FishEyeRecNet(config, base_weights)
+    values: dict[str, Any] = description | {"coding": LensCoding(**description["coding"])}
+    return FishEyeRecNet(ModelConfig(**values), base_weights)
 
 
 def save_checkpoint(

@@ -55,7 +55,8 @@ def export_half(checkpoint: Path, output: Path) -> None:
 def export_onnx(checkpoint: Path, output: Path) -> None:
     """Write a graph from `image` to `lens`, `spread` and `parsing` (a baseline's `bins`), for any batch size."""
     network = load_network(checkpoint).to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
-    reader, size, names = network, network.config.size, ["bins"]
+    reader: nn.Module = network
+    size, names = network.config.size, ["bins"]
     if isinstance(network, FishEyeRecNet):
         reader, names = Reader(network).eval(), ["lens", "spread", "parsing"][: 3 if network.parsing else 2]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

@@ -106,10 +106,16 @@ def _run(tasks: list[Task], job: Job) -> Outcome:
 
     pictures, clips = ([task for task in tasks if is_video(task.source) == video] for video in (False, True))
     outcome, pool = Outcome(), ThreadPoolExecutor(min(cv2.getNumThreads(), MOST_WORKERS))
+
+    def attempt_all() -> Iterator[str | None]:
+        yield from map(attempt, pictures[:1])  # alone, so that it is always this one that sets up a shared lens
+        yield from pool.map(attempt, pictures[1:])
+        yield from map(attempt, clips)  # their codecs use every core, and Ctrl-C must reach them
+
     try:
-        # Clips run one by one on this thread: their codecs use every core, and Ctrl-C must reach them.
-        errors = (error for results in (pool.map(attempt, pictures), map(attempt, clips)) for error in results)
-        progress = tqdm(errors, total=len(tasks), unit="file", disable=None if len(tasks) > 1 else True, leave=False)
+        progress = tqdm(
+            attempt_all(), total=len(tasks), unit="file", disable=None if len(tasks) > 1 else True, leave=False
+        )
         for error, task in zip(progress, pictures + clips, strict=True):
             if error:
                 outcome.failed[task.source] = error

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import av
+import cv2
 import numpy as np
 
 from fisheyerec.errors import FisheyeError
@@ -18,6 +19,8 @@ FULL_RANGE = 2
 class FrameWarper:
     def __init__(self, warper: Warper, video: Video) -> None:
         source, first = video.display, video.first
+        if first.interlaced_frame:
+            raise FisheyeError(f"{video.path}: is interlaced, and warping would mix its fields; deinterlace it first")
         width, height = np.abs(source.turn.T) @ warper.size
         self.size = round(int(width) / source.pixel_aspect), int(height)
         self.path, self.source_size = video.path, source.stored
@@ -48,20 +51,34 @@ class FrameWarper:
         chroma = resampler(step) if step.max() > 1 else luma
         black, grey = 0 if full else 16 << (self.bits - 8), 0 if self.format.is_rgb else 1 << (self.bits - 1)
         self.planes = [(luma, black), (chroma, grey), (chroma, grey), (luma, 0)]
+        self.results: list[Any] = []
+        self.buffers: dict[tuple[Resampler, int], tuple[Any, Any]] = {}
         self.overshoots = warper.interpolation in ("bicubic", "lanczos") and 8 < self.bits < 16
 
-    def __call__(self, frame: Any) -> Any:
-        if (frame.width, frame.height) != self.source_size:
-            raise FisheyeError(f"{self.path}: its resolution changes at {frame.time:.2f} s, so one lens cannot serve")
-        source = frame if frame.format.name == self.format.name else frame.reformat(format=self.format)
-        result = av.VideoFrame(*self.size, self.format.name)
-        for before, after, (resampler, fill) in zip(source.planes, result.planes, self.planes, strict=False):
-            out = resampler(self._view(before), fill, self._view(after))
+    def __call__(self, frames: list[Any]) -> list[Any]:
+        """Warp several frames at once: OpenCV samples four channels in little more time than one."""
+        for frame in frames:
+            if (frame.width, frame.height) != self.source_size:
+                raise FisheyeError(
+                    f"{self.path}: its resolution changes at {frame.time:.2f} s, so one lens cannot serve"
+                )
+        sources = [one if one.format.name == self.format.name else one.reformat(format=self.format) for one in frames]
+        self.results += [av.VideoFrame(*self.size, self.format.name) for _ in frames[len(self.results) :]]
+        results = self.results[: len(frames)]
+        for frame, result in zip(frames, results, strict=True):
+            result.make_writable()  # reuses its memory, unless the encoder still holds it
+            for tag in COLOUR_TAGS:
+                setattr(result, tag, getattr(frame, tag))
+        for index, (resampler, fill) in enumerate(self.planes[: len(sources[0].planes)]):
+            before, after = ([self._view(one.planes[index]) for one in group] for group in (sources, results))
+            packed, warped = self.buffers.get((resampler, len(frames)), (None, None))
+            packed = cv2.merge(before, packed)
+            warped = resampler(packed, fill, warped)
             if self.overshoots:
-                np.minimum(out, (1 << self.bits) - 1, out=out)
-        for tag in COLOUR_TAGS:
-            setattr(result, tag, getattr(frame, tag))
-        return result
+                np.minimum(warped, (1 << self.bits) - 1, out=warped)
+            cv2.split(warped, after)
+            self.buffers[resampler, len(frames)] = packed, warped
+        return results
 
     def _view(self, plane: Any) -> np.ndarray:
         dtype = np.dtype(np.uint8 if self.bits <= 8 else np.uint16)

@@ -100,9 +100,9 @@ class Job:
                 total = None if encoding.start or encoding.end else video.stream.frames or None
                 with tqdm(desc=task.source.name, total=total, unit="frame", disable=None, leave=False) as progress:
 
-                    def change(frame: Any) -> Any:
-                        progress.update()
-                        return frames(frame)
+                    def change(group: list[Any]) -> list[Any]:
+                        progress.update(len(group))
+                        return frames(group)
 
                     transcode(video, task.output, frames.size, change, encoding, log.warning)
 

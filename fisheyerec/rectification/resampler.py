@@ -17,6 +17,7 @@ INTERPOLATIONS = {
     "bicubic": cv2.INTER_CUBIC,
     "lanczos": cv2.INTER_LANCZOS4,
 }
+PADDED_UP_TO = 20_000_000  # bytes; beyond, fresh memory costs more than a fourth channel saves
 BAND_PIXELS = 1 << 16  # a band's map then stays in the cache
 
 
@@ -62,6 +63,15 @@ class Resampler:
         if image.dtype not in (np.uint8, np.uint16, np.int16, np.float32):
             wide = self(image.astype(np.float32), fill) if self.interpolation != "nearest" else self._pick(image, fill)
             return (wide if image.dtype.kind == "f" or wide.dtype == image.dtype else wide.round()).astype(image.dtype)
+        if (
+            self.used
+            and out is None
+            and image.shape[2:] == (3,)
+            and image.dtype == np.uint8
+            and image.size < PADDED_UP_TO
+        ):
+            # OpenCV samples four channels faster than three.
+            return cv2.cvtColor(self(cv2.cvtColor(image, cv2.COLOR_RGB2RGBA), fill), cv2.COLOR_RGBA2RGB)
         if self.reduced_size != self.source_size:
             image = shrink(image, *self.reduced_size)
         image = prefilter(image if image.strides[-1] == image.itemsize else image.copy(), self.patches)

@@ -84,7 +84,7 @@ class Warper:
         near = (grid[:, :-2, 1:-1] | grid[:, 2:, 1:-1] | grid[:, 1:-1, :-2] | grid[:, 1:-1, 2:]).reshape(shown.shape)
         frame = np.array(self.source_size if inverse else self.size)
         located = np.where((shown | near)[..., None], located.clip(-0.5, frame - 0.5), np.nan)
-        return np.concatenate([np.fmin.reduce(located, -2), np.fmax.reduce(located, -2)], -1), shown.any(-1)
+        return np.concatenate([np.fmin.reduce(located, -2), np.fmax.reduce(located, -2)], -1), shown.sum(-1) > 0
 
     def _apply(self, resampler: Resampler, images: Array, fill: float) -> Array:
         tensor = is_tensor(images)

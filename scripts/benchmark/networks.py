@@ -51,7 +51,7 @@ def training(device: torch.device) -> None:
         steppers = [
             Stepper(build_network(one.model), one, World(0, 1, device)) for one in (config, _config(*overrides, *EAGER))
         ]
-        calls = [*(partial(stepper, synthesize(), 0) for stepper in steppers), synthesize]
+        calls: list[Callable[[], object]] = [*(partial(stepper, synthesize(), 0) for stepper in steppers), synthesize]
         ours, peer, synthesis = race([_finished(call, device) for call in calls], 15 if cuda else 5, 3)
         rate, share = count / (ours[0] + synthesis[0]), synthesis[0] / (ours[0] + synthesis[0])
         show(

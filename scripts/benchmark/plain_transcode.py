@@ -9,6 +9,4 @@ from fisheyerec.io.video_writing import Encoding, transcode
 
 if __name__ == "__main__":
     with open_video(Path(sys.argv[1])) as video:
-        transcode(
-            video, Path(sys.argv[2]), video.display.stored, lambda frame: frame, Encoding(None, 17, "ultrafast"), print
-        )
+        transcode(video, Path(sys.argv[2]), video.display.stored, list, Encoding(None, 17, "ultrafast"), print)

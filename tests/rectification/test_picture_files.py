@@ -97,6 +97,15 @@ def test_metadata_survives_and_describes_the_new_picture(tmp_path, suffix, dtype
         assert (details[Base.ExifImageWidth], details[Base.ExifImageHeight]) == result.size == (80, 120)
 
 
+def test_a_malformed_exif_tag_costs_only_itself(tmp_path):
+    exif = camera_exif()
+    exif[Base.Model] = "odd"
+    # Give the text of Model the number of XResolution, which must be a fraction.
+    Image.fromarray(smooth_noise()).save(tmp_path / "in.jpg", exif=exif.tobytes().replace(b"\1\x10\0\2", b"\1\x1a\0\2"))
+    result = Image.open(through(tmp_path, tmp_path / "in.jpg", ".jpg")).getexif()
+    assert result[Base.Make] == "Maker" and Base.XResolution not in result
+
+
 def test_colmap_reads_the_new_focal_length(tmp_path):
     Image.fromarray(photograph(WIDE)).save(tmp_path / "in.jpg", exif=camera_exif())
     output = through(tmp_path, tmp_path / "in.jpg", ".jpg", fov=90, camera=True)

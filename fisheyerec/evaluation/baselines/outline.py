@@ -18,7 +18,7 @@ def photo_mask(image: np.ndarray) -> np.ndarray:
 def estimate(image: np.ndarray) -> Lens:
     size = len(image)
     low, high = np.array([PAPER_SCALE, PAPER_SHAPE, (-PAPER_SHIFT, PAPER_SHIFT), (-PAPER_SHIFT, PAPER_SHIFT)]).T
-    lit = image.any(2)
+    lit = image.max(2) > 0
     # The outline runs between each row's and column's outermost lit pixel and its black neighbour.
     points = []
     for mask, order in ((lit, slice(None)), (lit.T, slice(None, None, -1))):
