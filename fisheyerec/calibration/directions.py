@@ -10,23 +10,30 @@ from fisheyerec.calibration.straightness import Lines
 
 SEEDS, CANDIDATES, MOST_DIRECTIONS, VOTERS = 60, 350, 5, 350
 LEAST_SUPPORT = 14.0  # log-likelihood ratio against chance
-PARALLEL_CHANCE = 0.2  # that a straight line runs along a given direction
+PARALLEL_CHANCE, TELLING_LENGTH = 0.2, 50.0
 STRAY_DENSITY = 0.5  # of normal . direction, for an unrelated line
 
 
 @dataclass(frozen=True)
 class Directions:
-    """Linear equations in the lens's seven values and two turns of each direction. The last column is the misfit."""
+    """K vanishing directions, and M equations that say that a line runs along one of them."""
 
-    line: np.ndarray  # (M,): which line each parallelism equation is about
-    parallel: np.ndarray  # (M, 7 + 2K + 1): normal . direction
+    line: np.ndarray  # (M,)
+    parallel: np.ndarray  # (M, 8): normal . direction, after its slopes by the seven values
+    turning: np.ndarray  # (M, 2K): its slopes by two turns of each direction
     variance: np.ndarray  # (M,)
+    turns: np.ndarray  # (K, 2, 3): the two unit vectors across each direction
     vectors: np.ndarray  # (K, 3)
     covariances: np.ndarray  # (K, 3, 3)
     support: np.ndarray  # (K,)
 
 
-def find_directions(lines: Lines, trust: noise.Trust, straight: np.ndarray, slack: float) -> Directions:
+def parallel_chance(lines: Lines) -> np.ndarray:
+    """Return the chance (C,) that a straight line runs along a given direction. Short ones are often texture."""
+    return PARALLEL_CHANCE * np.minimum(lines.lengths / TELLING_LENGTH, 1) ** 2
+
+
+def find_directions(lines: Lines, trust: noise.Trust, straight: np.ndarray, slack: float) -> Directions | None:
     """Find the directions that lines share. `straight` (C,) is each line's chance of being straight.
 
     `slack` is the angle, in radians, by which the lens may still be wrong.
@@ -43,7 +50,7 @@ def find_directions(lines: Lines, trust: noise.Trust, straight: np.ndarray, slac
     def support(directions: np.ndarray) -> np.ndarray:
         """The log-likelihood ratio (lines, directions) that each line gives each direction."""
         ratio = noise.density(normals @ directions.T, variances(directions) + slack**2) / STRAY_DENSITY
-        return np.log1p(PARALLEL_CHANCE * straight[voters, None] * (ratio - 1))
+        return np.log1p((parallel_chance(lines) * straight)[voters, None] * (ratio - 1))
 
     found: list[np.ndarray] = []
     covariances, supports = [], []
@@ -67,9 +74,7 @@ def find_directions(lines: Lines, trust: noise.Trust, straight: np.ndarray, slac
             supports.append(gained.sum())
             free = free * (gained < 0.2)
     if not found:
-        return Directions(
-            np.zeros(0, int), np.zeros((0, COUNT + 1)), np.zeros(0), np.zeros((0, 3)), np.zeros((0, 3, 3)), np.zeros(0)
-        )
+        return None
 
     directions = np.array(found)
     turns = np.linalg.svd(directions[:, None])[2][:, 1:]  # (K, 2, 3): two unit vectors across each direction
@@ -77,10 +82,9 @@ def find_directions(lines: Lines, trust: noise.Trust, straight: np.ndarray, slac
     against = np.einsum("ci,cij->cj", directions[chosen], lines.normals[voters])
     turned = np.zeros((len(voters), len(found), 2))
     turned[index, chosen] = np.einsum("cji,ci->cj", turns[chosen], normals)
-    parallel = np.column_stack([against[:, :COUNT], turned.reshape(len(voters), -1), against[:, COUNT]])
     near = np.abs(against[:, COUNT]) < 0.1
 
     variance = variances(directions)[index, chosen]
-    return Directions(
-        voters[near], parallel[near], variance[near], directions, np.array(covariances), np.array(supports)
-    )
+    equations = (part[near] for part in (voters, against, turned.reshape(len(voters), -1), variance))
+    line, parallel, turning, variance = equations
+    return Directions(line, parallel, turning, variance, turns, directions, np.array(covariances), np.array(supports))

@@ -6,8 +6,8 @@ import numpy as np
 from fisheyerec.calibration.curves import Curves
 
 BLUR = 1.0
-CANNY_THRESHOLDS = (1.0, 2.5)  # grey levels per pixel, in a picture of ordinary contrast
-CORNER_COSINE = np.cos(np.radians(22))
+CANNY_THRESHOLDS = (0.7, 1.6)  # grey levels per pixel, in a picture of ordinary contrast
+CORNER_COSINE = np.cos(np.radians(30))
 BORDER = 5
 STRIDE = 3  # edge pixels averaged into one point
 FEWEST_POINTS = 4

@@ -22,10 +22,9 @@ class Trust:
     chance: np.ndarray  # (C,): that the edge is straight, before looking at its bow
 
 
-def trust_lines(lines: Lines, log_odds: np.ndarray) -> Trust:
-    """`log_odds` (C,) is what the scene parsing adds to the odds of each line being straight."""
+def trust_lines(lines: Lines) -> Trust:
     variance = BOW_FLOOR**2 + (BOW_PER_ROUGHNESS * lines.roughness) ** 2
-    log_odds = log_odds + STRAIGHT_ODDS + ODDS_PER_LOG_LENGTH * np.log(lines.lengths.clip(1, 200) / 60)
+    log_odds = STRAIGHT_ODDS + ODDS_PER_LOG_LENGTH * np.log(lines.lengths.clip(1, 200) / 60)
     point = TILT_PER_BOW * np.sqrt(variance * lines.counts)
     return Trust(point, variance, (CURVE_PER_LENGTH * lines.lengths) ** 2, lines.valid / (1 + np.exp(-log_odds)))
 

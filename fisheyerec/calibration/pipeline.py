@@ -12,11 +12,11 @@ from fisheyerec.calibration.edges import STRIDE, find_arcs
 from fisheyerec.calibration.estimator import Estimator, Guess
 from fisheyerec.calibration.family import FOCAL, Family
 from fisheyerec.calibration.prior import network_prior
-from fisheyerec.calibration.refinement import STAGES, Evidence, Stage, refine
+from fisheyerec.calibration.refinement import STAGES, Fit, Stage, refine
 from fisheyerec.calibration.rim import Rim, find_rim
 from fisheyerec.calibration.search import search_prior
 from fisheyerec.calibration.verdict import decide
-from fisheyerec.calibration.zoom import Zoom, choose_zoom
+from fisheyerec.calibration.zoom import Zoom
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.lenses import Lens
 from fisheyerec.io.resize import shrink
@@ -79,21 +79,17 @@ def solve(observations: list[Observation], stages: tuple[Stage, ...]) -> tuple[L
     width, height = observations[0].size
     diagonal, rim = math.hypot(width, height), _common_rim([one.rim for one in observations])
     family = Family(width, height, min(diagonal / 2, rim.radius) if rim else diagonal / 2)
-    pictures = [Evidence(one.arcs, np.zeros(len(one.arcs))) for one in observations]
+    pictures = [one.arcs for one in observations]
     guesses = [one.guess for one in observations if one.guess]
     prior = network_prior(guesses, family) if guesses else search_prior(pictures, family, rim)
     if stages:
         fit = refine(pictures, family, prior.with_rim(rim, family) if guesses else prior, stages)
-        values, covariance, used = fit.values, fit.covariance, [chance > 0.5 for chance in fit.straight]
-        zoom = choose_zoom(family, values, prior, fit.directions)
     else:
-        values, covariance, used = prior.mean, prior.covariance, [np.ones(len(one.arcs), bool) for one in pictures]
-        zoom = Zoom(1, prior.deviation[FOCAL])
-    lengths = (
-        np.concatenate([one.arcs.counts[kept] for one, kept in zip(pictures, used, strict=True)]) * STRIDE / diagonal
-    )
+        fit = Fit(prior.mean, prior.covariance, Zoom(1, prior.deviation[FOCAL]), [arcs.counts > 0 for arcs in pictures])
+    lengths = np.concatenate([arcs.counts[kept] for arcs, kept in zip(pictures, fit.straight, strict=True)])
+    lengths = lengths * STRIDE / diagonal
     supported = min(width, height) >= SMALLEST_SIDE and lengths[lengths > LONG_ARC].sum() > LEAST_LONG_ARCS
-    return decide(family, values, covariance, zoom, rim, bool(supported)), used[0] & bool(stages)
+    return decide(family, fit.values, fit.covariance, fit.zoom, rim, bool(supported)), fit.straight[0] & bool(stages)
 
 
 def _common_rim(rims: list[Rim | None]) -> Rim | None:

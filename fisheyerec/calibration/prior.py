@@ -10,11 +10,12 @@ from fisheyerec.calibration.estimator import Guess
 from fisheyerec.calibration.family import BULGE, CODE, COUNT, FOCAL, SHIFT_X, SHIFT_Y, STRETCH, Family, shape_of
 from fisheyerec.calibration.rim import Rim
 
-RIPPLES = (0.003, 0.0012)  # what the wide profiles of Gyroflow's lens database leave after two coefficients
+RIPPLES = (0.002, 0.0007)  # what the wide profiles of Gyroflow's lens database leave after two coefficients
 FISHEYE_SHAPE, FISHEYE_SHAPE_DEVIATION = 0.01, 0.05  # their k2/k1
 SQUARE_PIXELS, FREE_PIXELS = 0.0007, 0.03
 RIM_OFFSET = 0.005  # between the image circle's centre and the optical axis, in picture sides
 SPREAD_TO_DEVIATION = 1.3
+CENTRE_FREEDOM, CENTRE_WEIGHT = 2.0, 0.6
 CENTRE = [SHIFT_X, SHIFT_Y]
 
 
@@ -35,7 +36,13 @@ class Prior:
             np.vstack([np.eye(COUNT), slope]),
             np.append(values - self.mean, shape_of(values) - FISHEYE_SHAPE),
         )
-        weighted = rows.T * noise.precision(misfit, np.append(self.deviation, self.shape_deviation) ** 2)
+        variance = np.append(self.deviation, self.shape_deviation) ** 2
+        weight = noise.precision(misfit, variance)
+        # A picture is either as the sensor saw it or a crop, so the centre's tail is heavy, and shared by x and y.
+        surprise = (misfit[CENTRE] ** 2 / variance[CENTRE]).sum()
+        weight[CENTRE] = (CENTRE_FREEDOM + 2) / (CENTRE_FREEDOM + surprise) / variance[CENTRE] * CENTRE_WEIGHT
+        weight[STRETCH] = 1 / variance[STRETCH]
+        weighted = rows.T * weight
         return weighted @ rows, weighted @ misfit
 
     @property

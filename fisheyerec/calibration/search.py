@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from fisheyerec.calibration import noise
+from fisheyerec.calibration.curves import Curves
 from fisheyerec.calibration.family import BULGE, COUNT, FOCAL, Family
 from fisheyerec.calibration.prior import FISHEYE_SHAPE, Prior, broad_prior
-from fisheyerec.calibration.refinement import Evidence
 from fisheyerec.calibration.rim import Rim
 from fisheyerec.calibration.straightness import fit_lines
 
@@ -17,7 +17,7 @@ FISHEYE_DEGREES = range(85, 235, 12)
 ARCS = 200
 
 
-def search_prior(pictures: list[Evidence], family: Family, rim: Rim | None) -> Prior:
+def search_prior(pictures: list[Curves], family: Family, rim: Rim | None) -> Prior:
     """Try ordinary and fisheye lenses of every width, and return a broad prior about the straightest."""
     candidates = [] if rim else [_candidate(family, ORDINARY_FOCAL, bulge, False, None) for bulge in ORDINARY_BULGES]
     for degrees in FISHEYE_DEGREES:
@@ -26,10 +26,10 @@ def search_prior(pictures: list[Evidence], family: Family, rim: Rim | None) -> P
         candidates.append(_candidate(family, focal, (1 / 3 - FISHEYE_SHAPE) / focal, True, rim))
     # An image circle nearly always spans about 190 degrees.
     scores = np.array([-(((d - 190) / 25) ** 2) for d in FISHEYE_DEGREES]) if rim else np.zeros(len(candidates))
-    for arcs in (picture.arcs.longest(ARCS) for picture in pictures if len(picture.arcs)):
+    for arcs in (picture.longest(ARCS) for picture in pictures if len(picture)):
         for index, candidate in enumerate(candidates):
             lines = fit_lines(arcs, family, candidate.mean)
-            trust, bow = noise.trust_lines(lines, np.zeros(len(arcs))), lines.bends[:, 0, COUNT]
+            trust, bow = noise.trust_lines(lines), lines.bends[:, 0, COUNT]
             variance = trust.variance + (0.05 * lines.bends[:, 0, BULGE]) ** 2  # the grid is coarse
             likelihood = trust.chance * noise.density(bow, variance) + 0.3 * noise.density(bow, trust.curve_variance)
             scores[index] += np.log(likelihood + 1e-4).sum()

@@ -4,7 +4,9 @@ Replacing tan(theta) by s tan(theta) keeps every line straight and every set of 
 fit leaves s open. Right angles, the network, and the shapes that real lenses have settle it here.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
@@ -14,10 +16,11 @@ from fisheyerec.calibration.family import Family, zoomed
 from fisheyerec.calibration.prior import FISHEYE_SHAPE, FISHEYE_SHAPE_DEVIATION, Prior
 
 SCALES = np.exp(np.linspace(-0.9, 0.9, 361))
-SQUARE_CHANCE, SQUARE_DEVIATION = 0.5, np.radians(0.6)
+SQUARE_CHANCE, SQUARE_DEVIATION = 0.5, np.radians(0.35)
 FULL_SUPPORT = 60.0  # a direction with less is more likely an accident
 LEFTOVER = 0.0015  # what two coefficients leave of a real lens, in radii of the picture
 SHAPE_WEIGHT = 0.7
+SQUARE_WEIGHT = 1.0
 PEAK_WIDTH = 0.08
 
 
@@ -55,18 +58,34 @@ def _plausibility(family: Family, values: np.ndarray, prior: Prior) -> np.ndarra
     return believed + SHAPE_WEIGHT * np.log(usual * noise.density(leftover, LEFTOVER**2 * (1 + (shape > 0.25) * 3.0)))
 
 
-def _squareness(found: Directions) -> np.ndarray:
-    """Return the log-likelihood ratio, at each zoom, of directions being at right angles."""
-    stretch = np.stack([SCALES, SCALES, np.ones_like(SCALES)], 1)[:, None]
-    lengths = np.linalg.norm(found.vectors * stretch, axis=2, keepdims=True)
-    vectors, total = found.vectors * stretch / lengths, np.zeros(len(SCALES))
-    for i, j in zip(*np.triu_indices(len(found.vectors), 1), strict=True):
-        variance = SQUARE_DEVIATION**2
-        for one, other in ((i, j), (j, i)):
-            slope = vectors[:, other] * stretch[:, 0] / lengths[:, one]
-            variance = variance + ((slope @ found.covariances[one]) * slope).sum(1)
+def _pairs(found: Directions, scales: np.ndarray) -> Iterator[tuple[int, int, np.ndarray, np.ndarray, np.ndarray]]:
+    """Yield each pair of directions with, at every zoom (S,), its cosine, the cosine's gradients by the two
+    directions (2, S, 3), and the odds that the pair is at right angles, relative to the chance that it is not.
+    """
+    stretch = np.stack([scales, scales, np.ones_like(scales)], 1)
+    lengths = np.linalg.norm(found.vectors[:, None] * stretch, axis=2, keepdims=True)
+    vectors = found.vectors[:, None] * stretch / lengths
+    for i, j in combinations(range(len(vectors)), 2):
+        cosine, gradients = (vectors[i] * vectors[j]).sum(1), vectors[[j, i]] * stretch / lengths[[i, j]]
+        variance = SQUARE_DEVIATION**2 + ((gradients @ found.covariances[[i, j]]) * gradients).sum((0, 2))
         chance = SQUARE_CHANCE * min(found.support[[i, j]].min() / FULL_SUPPORT, 1)
-        total += np.log1p(
-            chance * (noise.density((vectors[:, i] * vectors[:, j]).sum(1), variance) / STRAY_DENSITY - 1)
+        yield i, j, cosine, gradients, chance / (1 - chance) * noise.density(cosine, variance) / STRAY_DENSITY
+
+
+def _squareness(found: Directions) -> np.ndarray:
+    """Return the log-likelihood, at each zoom, of the angles between the directions."""
+    return sum((np.log1p(odds) for *_, odds in _pairs(found, SCALES)), np.zeros(len(SCALES)))
+
+
+def right_angles(found: Directions, zoom: Zoom) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each pair's slopes (Q, 2K + 1) by the directions' turns and the log zoom, its cosine, and its weight."""
+    slopes, cosines, weights = [], [], []
+    for i, j, cosine, gradients, odds in _pairs(found, zoom.scale * np.exp([0, 1e-3])):
+        row = np.zeros((len(found.vectors), 2))
+        row[i], row[j] = found.turns[i] @ gradients[0, 0], found.turns[j] @ gradients[1, 0]
+        slopes.append([*row.ravel(), (cosine[1] - cosine[0]) / 1e-3])
+        cosines.append(cosine[0])
+        weights.append(
+            SQUARE_WEIGHT * (odds[0] / (1 + odds[0])) ** 2 * noise.precision(cosine[0], SQUARE_DEVIATION**2) + 1e-6
         )
-    return total
+    return np.array(slopes), np.array(cosines), np.array(weights)

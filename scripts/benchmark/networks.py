@@ -41,7 +41,7 @@ def training(device: torch.device) -> None:
         ("paper", ["experiment=paper"], 64 if cuda else 2),
     ):
         config = _config(
-            *overrides, "compile=auto" if cuda else "compile=network" if name == "compact" else "compile=step"
+            *overrides, "compile=auto" if cuda else "compile=network" if name == "compact" else "compile=none"
         )
         stream = Stream(config.data, "training", 0, device, compiled=True)
 
