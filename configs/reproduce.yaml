@@ -10,7 +10,7 @@ every_run: []      # overrides for every training run, such as [compile=network]
 
 budgets:           # the overrides of each family of runs
   short:           # hours on a CPU
-    limit: 275
+    limit: 138
     paper: [experiment=paper_short]
     compact: [experiment=compact_paper]
     rong: [experiment=rong]

@@ -5,7 +5,6 @@ import numpy as np
 
 from fisheyerec.calibration.curves import Curves
 
-BLUR = 1.0
 CANNY_THRESHOLDS = (0.7, 1.6)  # grey levels per pixel, in a picture of ordinary contrast
 CORNER_COSINE = np.cos(np.radians(30))
 BORDER = 5
@@ -15,15 +14,15 @@ ARC_TOLERANCE = 0.7  # pixels from a circle
 MOST_ARCS = 900
 
 
-def find_arcs(grey: np.ndarray, mask: np.ndarray | None = None) -> Curves:
+def find_arcs(grey: np.ndarray, mask: np.ndarray | None = None, blur: float = 1.0) -> Curves:
     """Return the arcs of a uint8 picture (H, W), where `mask` (H, W) is not zero. Each is close to a circle."""
-    chains = _trace(grey, mask)
+    chains = _trace(grey, mask, blur)
     return _split_into_circles(_thin_out(chains).longest(2 * MOST_ARCS)).longest(MOST_ARCS)
 
 
-def _trace(grey: np.ndarray, mask: np.ndarray | None) -> Curves:
+def _trace(grey: np.ndarray, mask: np.ndarray | None, blur: float) -> Curves:
     """Link Canny edges into chains that have no corners."""
-    smooth = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), BLUR)
+    smooth = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), blur)
     dx, dy = (cv2.Scharr(smooth, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))  # 32 per grey level per pixel
     gain = 32 * float(np.clip(cv2.meanStdDev(grey, mask=mask)[1][0, 0] / 50, 0.5, 1))
     low, high = (gain * threshold for threshold in CANNY_THRESHOLDS)

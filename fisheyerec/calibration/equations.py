@@ -12,7 +12,7 @@ from fisheyerec.calibration.merging import group_arcs
 from fisheyerec.calibration.straightness import fit_lines
 from fisheyerec.calibration.zoom import Zoom, right_angles
 
-EVIDENCE_WEIGHT = 0.4  # edges repeat one another's errors: both sides of a pole, every board of a fence
+EVIDENCE_WEIGHT = 0.22  # edges repeat one another's errors: at each blur, on both sides of a pole, along a fence
 TURN_PRECISION = 100.0  # keeps a direction that lost its lines in place
 
 

@@ -12,6 +12,7 @@ from fisheyerec.errors import FisheyeError
 from fisheyerec.models.letterbox import Letterbox
 
 SHIPPED = Path(__file__).resolve().parents[1] / "weights" / "compact.safetensors"
+FLIPS = ((1, 1), (-1, 1), (1, -1), (-1, -1))
 
 
 @dataclass(frozen=True)
@@ -40,18 +41,18 @@ class Estimator:
     run: Callable[[np.ndarray], list[np.ndarray]]  # (B, 3, size, size) to the outputs of `models.export.Reader`
 
     def guess(self, image: np.ndarray) -> Guess:
-        """Read uint8 RGB (H, W, 3). Its mirror image is read too, so that mirroring cannot change the answer."""
+        """Read uint8 RGB (H, W, 3), also mirrored and upside down, so that neither can change the answer."""
         box = Letterbox(image.shape[1], image.shape[0], self.size)
         canvas = box.fit(image)
-        lens, spread, *parsing = self.run(np.stack([canvas, canvas[..., ::-1]]))
-        k1, k2, u0, v0 = lens.astype(np.float64).T
-        du, dv = (u0 - (self.size - 1) / 2) * [1, -1], v0 - (self.size - 1) / 2
+        lens, spread, *parsing = self.run(np.stack([canvas[:, ::y, ::x] for x, y in FLIPS]))
+        k1, k2 = lens[:, :2].astype(np.float64).T
+        du, dv = ((lens[:, 2:] - (self.size - 1) / 2) * FLIPS).T
         k1 = np.maximum(k1, 0.05 * self.size)
         codes = np.stack(
             [np.log(k1 / self.size), (1 / 3 - k2 / k1) * self.size / k1, du / self.size, dv / self.size], 1
         )
         logits = (parsing[0][0] + parsing[0][1, ..., ::-1]) / 2 if parsing else None
-        return Guess(codes.mean(0), np.hypot(spread.mean(0), codes.std(0) / 2), logits, box)
+        return Guess(codes.mean(0), np.hypot(spread.mean(0), codes.std(0)), logits, box)
 
 
 def load_estimator(checkpoint: Path | str | None = None, device: str = "cpu") -> Estimator:

@@ -22,7 +22,9 @@ from fisheyerec.geometry.lenses import Lens
 from fisheyerec.io.resize import shrink
 
 WORKING_DIAGONAL = 1400
+BLURS = (1.0, 1.7)  # fine edges are precise; coarse ones stay whole in noise and texture
 SMALLEST_SIDE = 96  # a picture under this is never believed
+GUESS_SHARE = 0.1  # the network's errors in focal length and bulge mostly cancel, which its spreads do not say
 RIM_MARGIN = 0.035
 LONG_ARC, LEAST_LONG_ARCS = 0.03, 0.25  # in diagonals: what counts as long, and how much of it a fit needs
 
@@ -41,7 +43,7 @@ class Observation:
     size: tuple[int, int]
     guess: Guess | None
     rim: Rim | None
-    arcs: Curves
+    arcs: list[Curves]  # for each of BLURS
 
 
 def observe(image: np.ndarray, estimator: Estimator | None) -> Observation:
@@ -50,7 +52,8 @@ def observe(image: np.ndarray, estimator: Estimator | None) -> Observation:
     size = max(round(width * scale), 1), max(round(height * scale), 1)
     grey = shrink(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), *size)
     rim = find_rim(grey)
-    arcs = find_arcs(grey, rim.mask(*size, RIM_MARGIN) if rim else None)
+    mask = rim.mask(*size, RIM_MARGIN) if rim else None
+    arcs = [find_arcs(grey, mask, blur) for blur in BLURS]
     return Observation(size, estimator.guess(image) if estimator else None, rim, arcs)
 
 
@@ -70,7 +73,7 @@ def calibrate_pictures(
     if first is None:
         raise FisheyeError("there is no picture to calibrate from")
     lens, used = solve(observations, stages)
-    arcs, scale = observations[0].arcs, np.divide(first[1:], observations[0].size)
+    arcs, scale = observations[0].arcs[0], np.divide(first[1:], observations[0].size)
     return Calibration(lens.resized(*first[1:]), Curves((arcs.points + 0.5) * scale - 0.5, arcs.counts), used)
 
 
@@ -79,16 +82,21 @@ def solve(observations: list[Observation], stages: tuple[Stage, ...]) -> tuple[L
     width, height = observations[0].size
     diagonal, rim = math.hypot(width, height), _common_rim([one.rim for one in observations])
     family = Family(width, height, min(diagonal / 2, rim.radius) if rim else diagonal / 2)
-    pictures = [one.arcs for one in observations]
+    pictures = [arcs for one in observations for arcs in one.arcs]
     guesses = [one.guess for one in observations if one.guess]
     prior = network_prior(guesses, family) if guesses else search_prior(pictures, family, rim)
     if stages:
         fit = refine(pictures, family, prior.with_rim(rim, family) if guesses else prior, stages)
     else:
-        fit = Fit(prior.mean, prior.covariance, Zoom(1, prior.deviation[FOCAL]), [arcs.counts > 0 for arcs in pictures])
+        fit = Fit(
+            prior.mean,
+            GUESS_SHARE * prior.covariance,
+            Zoom(1, prior.deviation[FOCAL] / 2),
+            [arcs.counts > 0 for arcs in pictures],
+        )
     lengths = np.concatenate([arcs.counts[kept] for arcs, kept in zip(pictures, fit.straight, strict=True)])
     lengths = lengths * STRIDE / diagonal
-    supported = min(width, height) >= SMALLEST_SIDE and lengths[lengths > LONG_ARC].sum() > LEAST_LONG_ARCS
+    supported = min(width, height) >= SMALLEST_SIDE and lengths[lengths > LONG_ARC].sum() > LEAST_LONG_ARCS * len(BLURS)
     return decide(family, fit.values, fit.covariance, fit.zoom, rim, bool(supported)), fit.straight[0] & bool(stages)
 
 

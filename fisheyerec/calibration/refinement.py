@@ -27,7 +27,9 @@ class Stage:
 STAGES = (
     Stage(1.0),
     Stage(0.3, 1.0),
-    Stage(0.1, 0.8, 0.7),
+    Stage(0.3, 1.0, 1.0),
+    Stage(0.2, 0.9, 0.7, True),
+    Stage(0.1, 0.8, 0.5, True),
     Stage(0.05, 0.6, 0.4, True),
     Stage(0.02, 0.5, 0.25, True),
     Stage(0.005, 0.5, 0.15, True),

@@ -15,11 +15,13 @@ from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.conversion import convert
 from fisheyerec.geometry.lenses import Confidence, Lens, Pinhole
 
-FIT_DEVIATIONS, ZOOM_DEVIATIONS = 3.0, 2.0  # errors are not independent; these hold nine rendered lenses in ten
+# The interval's half-width: so many deviations of the fit and of the zoom, and this share of the angle itself.
+# Edges' errors are not independent, so these are set to hold nine rendered lenses in ten.
+MARGINS = np.array([7.0, 3.0, 0.05])
 BEND_DEVIATIONS = 2.0
 HIGH_BEND, LOW_BEND = 1.2, 6.0  # pixels at a 1000 px diagonal
 INVISIBLE_BEND, ORDINARY_BEND, SIGNIFICANCE = 0.6, 5.0, 2.0
-ORDINARY_FOV_DEG = 100
+ORDINARY_FOV_DEG, WIDEST_FRAME_DEG = 100, 190
 LOOSE_FOCAL = 0.1
 
 
@@ -54,6 +56,8 @@ def decide(
     half = _fov_margin(family, values, covariance, zoom)
     level = "low" if not supported or error > LOW_BEND else "medium" if error > HIGH_BEND else "high"
     fov = lens.fov_deg
+    if rim is None and fov > WIDEST_FRAME_DEG:
+        half = max(half, fov - WIDEST_FRAME_DEG + 15)  # so wide a picture usually ends at a rim that was missed
     interval = round(max(fov - half, 0), 1), round(min(fov + half, 360), 1)
     return replace(lens, confidence=Confidence(level, interval, round(error, 2)))
 
@@ -70,7 +74,7 @@ def _fov_margin(family: Family, values: np.ndarray, covariance: np.ndarray, zoom
     by_zoom = (
         fov(values, zoom.scale * math.exp(zoom.deviation)) - fov(values, zoom.scale / math.exp(zoom.deviation))
     ) / 2
-    return math.hypot(FIT_DEVIATIONS * fit, ZOOM_DEVIATIONS * by_zoom)
+    return float(np.linalg.norm(MARGINS * np.array([fit, by_zoom, fov(values)])))
 
 
 def _probe_lines(family: Family, values: np.ndarray) -> Curves:

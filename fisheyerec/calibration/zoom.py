@@ -20,7 +20,6 @@ SQUARE_CHANCE, SQUARE_DEVIATION = 0.5, np.radians(0.35)
 FULL_SUPPORT = 60.0  # a direction with less is more likely an accident
 LEFTOVER = 0.0015  # what two coefficients leave of a real lens, in radii of the picture
 SHAPE_WEIGHT = 0.7
-SQUARE_WEIGHT = 1.0
 PEAK_WIDTH = 0.08
 
 
@@ -85,7 +84,5 @@ def right_angles(found: Directions, zoom: Zoom) -> tuple[np.ndarray, np.ndarray,
         row[i], row[j] = found.turns[i] @ gradients[0, 0], found.turns[j] @ gradients[1, 0]
         slopes.append([*row.ravel(), (cosine[1] - cosine[0]) / 1e-3])
         cosines.append(cosine[0])
-        weights.append(
-            SQUARE_WEIGHT * (odds[0] / (1 + odds[0])) ** 2 * noise.precision(cosine[0], SQUARE_DEVIATION**2) + 1e-6
-        )
+        weights.append((odds[0] / (1 + odds[0])) ** 2 * noise.precision(cosine[0], SQUARE_DEVIATION**2) + 1e-6)
     return np.array(slopes), np.array(cosines), np.array(weights)

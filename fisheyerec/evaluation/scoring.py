@@ -43,6 +43,7 @@ class Scores:
     def summary(self) -> dict[str, float | None]:
         """Mean PSNR and SSIM, median lens errors, and mIoU over the classes that the labels hold."""
         column = {name: [row[name] for row in self.rows] for name in ("psnr", "ssim", "bend", "ray")}
+        held = [row["fov_held"] for row in self.rows if "fov_held" in row]
         labelled = self.confusion[1:, 1:]
         present = labelled.sum(1) > 0
         overlap = labelled.diagonal()[present] / (labelled.sum(0) + labelled.sum(1) - labelled.diagonal())[present]
@@ -52,6 +53,7 @@ class Scores:
             "bend": round(float(np.median(column["bend"])), 3),
             "ray": round(float(np.median(column["ray"])), 3),
             "miou": round(float(overlap.mean()), 4) if present.any() else None,
+            "fov_held": round(float(np.mean(held)), 3) if held else None,
         }
 
     def sheet(self) -> np.ndarray:
@@ -120,9 +122,14 @@ def _score_one(batch: Batch, row: int, answer: Answer, scores: Scores) -> dict[s
         scores.examples.append({name: cv2.resize(tile, labels.shape) for name, tile in tiles.items()})
     frame = batch.frame[row].int().tolist()
     k1, k2 = batch.parameters[row, :2].tolist()
+    truth, held = reframed(true_lens(batch, row), *frame), {}
+    if lens.confidence:
+        low, high = lens.confidence.fov_interval_deg
+        held = {"fov_held": float(low <= truth.fov_deg <= high)}
     return {
         "psnr": 10 * math.log10(255**2 / mean_square) if mean_square else PSNR_CEILING,
         "ssim": float(structural_similarity(wanted, result, channel_axis=2, data_range=255)),
-        **lens_errors(reframed(true_lens(batch, row), *frame), reframed(lens, *frame)),
+        **lens_errors(truth, reframed(lens, *frame)),
         "true_k2_over_k1": k2 / k1,
+        **held,
     }

@@ -79,7 +79,7 @@ def _yaml(text: str) -> Any:
     import yaml
 
     try:
-        return yaml.safe_load(re.sub(r"^%YAML.*|!!opencv-\S+", "", text))
+        return yaml.safe_load(re.sub(r"(?m)^%YAML.*|!!opencv-\S+", "", text))
     except yaml.YAMLError as error:
         raise ValueError(str(error)) from error
 
@@ -102,7 +102,9 @@ def _numbers(value: Any) -> list[float]:
 
 
 def _from_matrix(model: str, size: Any, matrix: Any, coefficients: Any) -> Content:
-    fx, skew, cx, _, fy, cy, *_ = _numbers(matrix)
+    fx, skew, cx, _, fy, cy, *last_row = _numbers(matrix)
+    if last_row != [0, 0, 1]:
+        raise FisheyeError("the camera matrix's last row must be 0, 0, 1; is it transposed?")
     if abs(skew) > 1e-4 * abs(fx):
         raise FisheyeError("a camera matrix with skew is not supported")
     return _content(model, size, [fx, fy, cx, cy], _numbers(coefficients))

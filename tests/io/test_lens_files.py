@@ -87,6 +87,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         ("", "empty"),
         ('{"model": "opencv_fisheye"', "not a valid"),
         ('{"model": "opencv_fisheye"}', "no width"),
+        ("K: [9, 0, 0, 0, 9, 0, 4, 3, 1]\nD: [0, 0, 0, 0]\nresolution: [8, 6]", "transposed"),
         ("hello", "not a JSON"),
         ("1 OPENCV 64 48 50 50 32 24 -0.2 0.1 0.001 0", "OPENCV model"),
         ("cam0: {camera_model: omni, intrinsics: [1, 2, 3, 4, 5]}", "omni"),
