@@ -15,7 +15,8 @@ from fisheyerec.geometry.cameras import Equirectangular
 from fisheyerec.models.letterbox import PADDING
 from fisheyerec.models.rectification_layer import RectificationLayer
 
-RAY_GRID = 41  # rays are smooth, so they are solved on this grid and interpolated
+# Rays are smooth, so they are solved on a grid and interpolated. Only `paper` is scored against the source's pixels.
+RAY_GRID = {"paper": 129, "lenses": 41}
 
 
 def collate(recipes: list[dict[str, Any]]) -> dict[str, Any]:
@@ -48,7 +49,8 @@ class Synthesizer(nn.Module):
     def forward(self, recipe: dict[str, Tensor]) -> Batch:
         size, view_size = self.config.size, self.config.view_size
         lens = lens_batch(recipe["lens"], size)
-        coarse, _ = lens.unproject(pixel_grid(RAY_GRID, RAY_GRID, self.noise)[None] * ((size - 1) / (RAY_GRID - 1)))
+        nodes = min(RAY_GRID[self.config.protocol], size)
+        coarse, _ = lens.unproject(pixel_grid(nodes, nodes, self.noise)[None] * ((size - 1) / (nodes - 1)))
         rays = functional.interpolate(
             coarse.permute(0, 3, 1, 2).contiguous(), size, mode="bilinear", align_corners=True
         )

@@ -18,13 +18,14 @@ INTERPOLATIONS = {
     "lanczos": cv2.INTER_LANCZOS4,
 }
 PADDED_UP_TO = 20_000_000  # bytes; beyond, fresh memory costs more than a fourth channel saves
+STREAMED_FROM = 1 << 19  # pixels; below, threads cost more than they save
 BAND_PIXELS = 1 << 16  # a band's map then stays in the cache
 
 
 class Resampler:
     """Resamples pictures of `source_size` to `size`, without aliasing; if `literal`, by the exact map alone.
 
-    The first picture streams through the map band by band; from the second on, the whole map is kept.
+    The first large picture streams through the map band by band; from the second on, the whole map is kept.
     """
 
     def __init__(
@@ -81,7 +82,8 @@ class Resampler:
         def remap(positions: np.ndarray, part: np.ndarray) -> None:
             cv2.remap(image, positions, None, flag, part, cv2.BORDER_CONSTANT, (fill,) * 4)
 
-        if self.used:
+        if self.used or width * height < STREAMED_FROM:
+            self.used = True
             remap(self.dense, result)
             return result
         self.used, rows = True, 16 * max(BAND_PIXELS // width // 16, 2)

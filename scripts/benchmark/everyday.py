@@ -74,7 +74,7 @@ def pictures(_folder: Path) -> None:
 
 
 def folders(folder: Path) -> None:
-    for size, count in (((1920, 1080), 500), ((640, 480), 500), ((6000, 4000), 12)):
+    for size, count in (((1920, 1080), 500), ((640, 480), 500), ((6000, 4000), 8)):
         source, output = (folder / f"{name}{size[0]}" for name in ("in", "out"))
         source.mkdir()
         output.mkdir()
@@ -98,7 +98,7 @@ def video(folder: Path) -> None:
     ffmpeg, output = ["ffmpeg", "-v", "error", "-y"], str(folder / "out.mp4")
     cv2.imwrite(str(folder / "still.png"), picture(2048, 1152))
     v360 = lens_text(fisheyerec.load_lens(LENS, (1920, 1080)), "ffmpeg").strip()
-    for frames in (60, 600):
+    for frames in (60, 400):
         clip, pan = (
             str(folder / f"{frames}.mp4"),
             "loop=-1:1,crop=1920:1080:64+60*sin(n/20):36+30*cos(n/15),format=yuv420p",

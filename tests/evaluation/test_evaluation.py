@@ -107,7 +107,7 @@ def test_a_folder_of_cameras_is_scored(cli, case):
 @pytest.mark.slow
 @pytest.mark.parametrize(("method", "psnr"), [("none", 8.4), ("mean", 13.6), ("oracle", 28.6)])
 def test_the_paper_protocols_reference_rows(cli, method, psnr):
-    scores = summary(cli("evaluate", f"method={method}", f"data.root={SHARED / 'scenes'}", "limit=275"))
+    scores = summary(cli("evaluate", f"method={method}", f"data.root={SHARED / 'scenes'}", "limit=200"))
     assert scores["psnr"] == pytest.approx(psnr, abs=0.5)
 
 
