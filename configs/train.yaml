@@ -10,7 +10,7 @@ init_from: null            # a checkpoint to fine-tune
 seed: 0
 steps: 10000
 stage_one_steps: 1000      # before this the reconstruction loss is left out
-freeze_norms_at: null      # from this step batch norm keeps its statistics, whose noise limits a regression
+freeze_norms_at: 2000      # from this step batch norm keeps its statistics, whose noise limits a regression
 batch_size: 32             # over all processes
 max_minutes: null          # stop and save after this long; run again to go on
 

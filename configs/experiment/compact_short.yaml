@@ -2,4 +2,5 @@
 # The shipped recipe, small and short enough to repeat for ablations.
 data: {size: 128, view_size: 64}
 steps: 320
+freeze_norms_at: null
 stage_one_steps: 50

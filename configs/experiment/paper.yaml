@@ -5,6 +5,7 @@ defaults:
   - override /data: paper
 
 steps: 250000
+freeze_norms_at: null
 stage_one_steps: 100000
 batch_size: 16
 loss: {parameters: 1.0, reconstruction: 10.0, parsing: 0.1, bend: 0.0, ray: 0.0, centre: 0.0, uncertainty: 0.0}

@@ -6,4 +6,5 @@ defaults:
 
 data: {size: 128}
 steps: 640
+freeze_norms_at: null
 optimizer: {learning_rate: 5.0e-4}

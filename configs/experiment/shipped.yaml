@@ -1,6 +1,7 @@
 # @package _global_
-# The recipe of the model in the package. Give data.root and data.panoramas.
-steps: 5400
-stage_one_steps: 500
-freeze_norms_at: 1200
+# The model in the package. Give data.root, data.panoramas, and init_from= a run of shipped_warm_up.
+seed: 1
+steps: 4600
+stage_one_steps: 0
+freeze_norms_at: 0
 compile: network
