@@ -105,10 +105,11 @@ def test_a_folder_of_cameras_is_scored(cli, case):
 
 @needs_shared
 @pytest.mark.slow
-@pytest.mark.parametrize(("method", "psnr"), [("none", 8.4), ("mean", 13.6), ("oracle", 28.6)])
-def test_the_paper_protocols_reference_rows(cli, method, psnr):
-    scores = summary(cli("evaluate", f"method={method}", f"data.root={SHARED / 'scenes'}", "limit=200"))
-    assert scores["psnr"] == pytest.approx(psnr, abs=0.5)
+# The mean lens's score swings with the lenses drawn: its reference, from 138 images, has a standard error of 0.35.
+@pytest.mark.parametrize(("method", "psnr", "slack"), [("none", 8.4, 0.5), ("mean", 13.6, 1), ("oracle", 28.6, 0.5)])
+def test_the_paper_protocols_reference_rows(cli, method, psnr, slack):
+    scores = summary(cli("evaluate", f"method={method}", f"data.root={SHARED / 'scenes'}", "limit=275"))
+    assert scores["psnr"] == pytest.approx(psnr, abs=slack)
 
 
 def test_the_report_has_every_table_and_figure(cli):
