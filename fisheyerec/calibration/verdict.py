@@ -14,6 +14,7 @@ from fisheyerec.calibration.zoom import Zoom
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.conversion import convert
 from fisheyerec.geometry.lenses import Confidence, Lens, Pinhole
+from fisheyerec.geometry.warp import in_frame
 
 # The interval's half-width: so many deviations of the fit and of the zoom, and this share of the angle itself.
 # Edges' errors are not independent, so these are set to hold nine rendered lenses in ten.
@@ -87,7 +88,7 @@ def _probe_lines(family: Family, values: np.ndarray) -> Curves:
     angle = np.linspace(-widest, widest, 41)[:, None]
     rays = nearest * np.cos(angle) + along * np.sin(angle)
     pixels = lens.project(rays)[0]
-    seen = (lens.contains(pixels) | (min(family.width, family.height) < 0.2 * family.side)) & (
+    seen = (in_frame(pixels, lens.width, lens.height) | (min(family.width, family.height) < 0.2 * family.side)) & (
         rays[..., 2] > math.cos(widest)
     )
     curves = Curves.from_owners(pixels[seen], np.nonzero(seen)[0])

@@ -11,7 +11,7 @@ from PIL import Image
 
 from fisheyerec.data.batch import Batch
 from fisheyerec.data.config import DataConfig
-from fisheyerec.data.sources import open_picture
+from fisheyerec.data.sources import epoch_position, open_picture
 from fisheyerec.errors import FisheyeError
 
 SET_VERSION = 1
@@ -65,9 +65,7 @@ class FixedSet:
         return len(self.entries)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
-        epoch, position = divmod(index, len(self))
-        if self.split == "training":
-            position = np.random.default_rng([self.seed, epoch]).permutation(len(self))[position]
+        position = epoch_position(index, len(self), self.split, self.seed)
         entry = self.entries[position]
         paths = {field: self.root / self.split / field / f"{position:06}.png" for field in PICTURES}
         pictures = {field: np.array(open_picture(path)) for field, path in paths.items()}

@@ -16,7 +16,7 @@ from fisheyerec.data import random_lenses
 from fisheyerec.data.appearance import draw_appearance
 from fisheyerec.data.config import DataConfig
 from fisheyerec.data.procedural import drawn_scenes
-from fisheyerec.data.sources import Source, find_panoramas, find_photos
+from fisheyerec.data.sources import Source, epoch_position, find_panoramas, find_photos
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.cameras import rotation_matrix
 from fisheyerec.geometry.lenses import Fisheye
@@ -50,9 +50,7 @@ class Recipes:
 
     def _paper(self, rng: np.random.Generator, index: int) -> dict[str, Any]:
         size = self.config.size
-        epoch, position = divmod(index, len(self.photos))
-        if self.split == "training":
-            position = np.random.default_rng([self.seed, epoch]).permutation(len(self.photos))[position]
+        position = epoch_position(index, len(self.photos), self.split, self.seed)
         source, focal, centre = self.photos[position], random_lenses.PAPER_FOCAL * size, (size - 1) / 2
         lens = random_lenses.draw_paper_lens(rng, size)
         return _lens_fields(lens, size, 1.0, 1.0) | {

@@ -55,6 +55,12 @@ class SourceFile:
         return image, labels.astype(np.uint8)
 
 
+def epoch_position(index: int, count: int, split: str, seed: int) -> int:
+    """Return which of `count` items sample `index` is. Training takes them in a new order every epoch."""
+    epoch, position = divmod(index, count)
+    return int(np.random.default_rng([seed, epoch]).permutation(count)[position]) if split == "training" else position
+
+
 def open_picture(path: Path) -> Image.Image:
     try:
         with Image.open(path) as picture:

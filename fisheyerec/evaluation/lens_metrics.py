@@ -7,6 +7,7 @@ import numpy as np
 from fisheyerec.geometry.arrays import pixel_grid
 from fisheyerec.geometry.lenses import Lens
 from fisheyerec.geometry.tabulated import Tabulated
+from fisheyerec.geometry.warp import in_frame
 
 LINES, POINTS_PER_TURN, SHORTEST_LINE = 240, 360, 15
 WIDEST_LINE = math.radians(85)  # a perspective view shows nothing beyond
@@ -40,7 +41,7 @@ def _bend(truth: Lens, estimate: Lens, anchors: np.ndarray) -> float:
     angle = np.arange(POINTS_PER_TURN)[:, None] * (2 * np.pi / POINTS_PER_TURN)
     circles = first[:, None] * np.cos(angle) + second[:, None] * np.sin(angle)
     pixels, seen = truth.project(circles)
-    seen &= truth.contains(pixels) & (circles[..., 2] > math.cos(WIDEST_LINE))
+    seen &= in_frame(pixels, truth.width, truth.height) & (circles[..., 2] > math.cos(WIDEST_LINE))
     seen = seen & (seen.sum(1, keepdims=True) >= SHORTEST_LINE)
     line = np.unique(np.nonzero(seen)[0], return_inverse=True)[1]
     pixels = pixels[seen]

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from fisheyerec.geometry.arrays import Array, Number, length, namespace
-from fisheyerec.geometry.lenses import Lens
+from fisheyerec.geometry.lenses import Intrinsics, Lens
 
 
 def rotation_matrix(yaw: float, pitch: float, roll: float) -> np.ndarray:
@@ -39,17 +39,8 @@ class Stereographic(Lens):
 
 
 @dataclass(frozen=True)
-class Panoramic:
+class Panoramic(Intrinsics):
     """x is longitude about the y axis. A subclass says what height a latitude gets."""
-
-    model: ClassVar[str]
-
-    width: int
-    height: int
-    fx: Number
-    fy: Number
-    cx: Number
-    cy: Number
 
     def height_at(self, latitude: Array) -> Array:
         raise NotImplementedError

@@ -29,8 +29,8 @@ class Confidence:
 
 
 @dataclass(frozen=True)
-class Lens:
-    """A radially symmetric camera. A subclass says how far from the centre a ray lands."""
+class Intrinsics:
+    """What every camera has: a frame, a scale and a centre."""
 
     model: ClassVar[str]
 
@@ -40,6 +40,12 @@ class Lens:
     fy: Number
     cx: Number
     cy: Number
+
+
+@dataclass(frozen=True)
+class Lens(Intrinsics):
+    """A radially symmetric camera. A subclass says how far from the centre a ray lands."""
+
     k: tuple[Number, ...] = ()
     max_theta_deg: Number = None  # where the picture ends: the image circle
     focal_assumed: bool = False
@@ -84,11 +90,6 @@ class Lens:
         limit = self.max_theta()
         limit = radius.new_full((), limit) if is_tensor(radius) and not is_tensor(limit) else limit
         return xp.stack([scale * x, scale * y, xp.cos(theta)], -1), radius <= self.radius_at(limit)
-
-    def contains(self, pixels: Array) -> Array:
-        """Say which pixels (..., 2) lie in the frame."""
-        x, y = pixels[..., 0], pixels[..., 1]
-        return (x >= -0.5) & (x <= self.width - 0.5) & (y >= -0.5) & (y <= self.height - 0.5)
 
     @property
     def diagonal(self) -> float:
