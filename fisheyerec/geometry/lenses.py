@@ -107,7 +107,8 @@ class Lens(Intrinsics):
         if (width, height) == (self.width, self.height):
             return self
         sx, sy = width / self.width, height / self.height
-        if abs(sx - sy) > 1 / self.width + 1 / self.height + 1e-9 and abs(sx / sy - 1) > 1 / width + 1 / height:
+        # Either size may be a rounded copy of the other, so each side of the smaller one may be a pixel off.
+        if abs(math.log(sx / sy)) > 1 / min(width, self.width) + 1 / min(height, self.height):
             raise FisheyeError(
                 f"the lens was made for {self.width}x{self.height} and the picture is {width}x{height}: "
                 "another aspect ratio means a crop or a turn that the lens does not describe"

@@ -114,3 +114,10 @@ def test_resizing_keeps_rays_and_refuses_another_aspect():
 def test_bad_lens_values_are_refused(change):
     with pytest.raises(FisheyeError):
         lens_from_dict(WIDE.to_dict() | change)
+
+
+@given(st.integers(96, 9000), st.integers(96, 9000), st.floats(0.05, 1))
+def test_a_lens_resizes_to_and_from_any_rounded_copy(width, height, scale):
+    small = round(width * scale), round(height * scale)
+    restored = Pinhole.centred(width, height, 500.0).resized(*small).resized(width, height)
+    assert (restored.fx, restored.fy) == pytest.approx((500, 500))
