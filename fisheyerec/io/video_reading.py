@@ -96,7 +96,7 @@ class Video:
 def open_video(path: Path) -> Iterator[Video]:
     """Open a clip. FFmpeg's errors inside the block become errors that name the file."""
     try:
-        with av.open(str(path.absolute()), metadata_errors="replace") as container:
+        with av.open(str(path.absolute())) as container:
             if not container.streams.video:
                 raise FisheyeError(f"{path}: holds no video")
             index = container.streams.best("video").index
@@ -104,9 +104,7 @@ def open_video(path: Path) -> Iterator[Video]:
             first = next(container.decode(container.streams[index]), None)
         if first is None:
             raise FisheyeError(f"{path}: holds no frame that can be decoded")
-        with av.open(
-            str(path.absolute()), metadata_errors="replace"
-        ) as container:  # not every format seeks to its start
+        with av.open(str(path.absolute())) as container:  # not every format seeks to its start
             stream, side = container.streams[index], first.side_data.get("DISPLAYMATRIX")
             stream.thread_type = "AUTO"
             matrix = tuple(np.frombuffer(bytes(side), np.int32).tolist()) if side else None
