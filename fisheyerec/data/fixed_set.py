@@ -11,11 +11,11 @@ from PIL import Image
 
 from fisheyerec.data.batch import Batch
 from fisheyerec.data.config import DataConfig
+from fisheyerec.data.layouts import SET_MANIFEST
 from fisheyerec.data.sources import epoch_position, open_picture
 from fisheyerec.errors import FisheyeError
 
 SET_VERSION = 1
-MANIFEST = "fisheye_set.json"
 PICTURES = ("fisheye", "labels", "target", "target_labels")
 NUMBERS = ("lens", "frame", "parameters", "view_focal", "ray_weight")
 
@@ -40,7 +40,7 @@ def write_split(folder: Path, batches: Iterable[tuple[list[str], Batch]]) -> lis
 
 def write_manifest(root: Path, config: DataConfig, seed: int, splits: dict[str, list[dict[str, Any]]]) -> None:
     header = {"version": SET_VERSION, "protocol": config.protocol, "size": config.size, "seed": seed}
-    (root / MANIFEST).write_text(json.dumps(header | {"splits": splits}), encoding="utf-8")
+    (root / SET_MANIFEST).write_text(json.dumps(header | {"splits": splits}), encoding="utf-8")
 
 
 class FixedSet:
@@ -48,7 +48,7 @@ class FixedSet:
 
     def __init__(self, config: DataConfig, split: str, seed: int) -> None:
         self.root, self.split, self.seed = Path(str(config.root)), split, seed
-        path = self.root / MANIFEST
+        path = self.root / SET_MANIFEST
         try:
             manifest = json.loads(path.read_bytes())
         except ValueError as error:

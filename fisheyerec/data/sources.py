@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 from PIL import Image, ImageOps
 
+from fisheyerec.data.layouts import check_plain_folder
 from fisheyerec.errors import FisheyeError
 from fisheyerec.io.formats import find_pictures
 
@@ -70,11 +71,16 @@ def open_picture(path: Path) -> Image.Image:
         raise FisheyeError(f"{path}: cannot read this picture ({error})") from error
 
 
+def ade20k_root(root: Path) -> Path:
+    """Step into `ADEChallengeData2016`, if that is there."""
+    return root / "ADEChallengeData2016" if (root / "ADEChallengeData2016").is_dir() else root
+
+
 def find_photos(root: Path, split: str) -> Sequence[Source]:
     """List a split of ADE20K (given as `ADEChallengeData2016` or its parent), or of a plain folder."""
-    if (root / "ADEChallengeData2016").is_dir():
-        root = root / "ADEChallengeData2016"
+    root = ade20k_root(root)
     if not (root / "annotations").is_dir():
+        check_plain_folder(root, _pictures_in(root))
         return [SourceFile(path) for path in _split_folder(root, split)]
     sources = []
     for path in _pictures_in(root / "images" / split):

@@ -12,6 +12,7 @@ from tqdm import tqdm
 from fisheyerec.data import fixed_set
 from fisheyerec.data.batch import Batch
 from fisheyerec.data.config import DataConfig
+from fisheyerec.data.layouts import SET_MANIFEST
 from fisheyerec.data.recipes import Recipes
 from fisheyerec.data.synthesis import Synthesizer, collate
 from fisheyerec.errors import FisheyeError
@@ -25,7 +26,7 @@ class Stream:
         if config.size < 8 or config.size % 8:
             raise FisheyeError(f"data.size must be a multiple of 8, not {config.size}")
         self.config, self.device = config, device
-        self.fixed = config.root is not None and (Path(config.root) / fixed_set.MANIFEST).is_file()
+        self.fixed = config.root is not None and (Path(config.root) / SET_MANIFEST).is_file()
         self.samples = (fixed_set.FixedSet if self.fixed else Recipes)(config, split, seed)
         self.finish: Callable[..., Batch] = (
             fixed_set.to_batch if self.fixed else Synthesizer(config, compiled).to(device)

@@ -123,6 +123,33 @@ def test_a_bad_file_is_named(ade, file, damage):
         samples(replace(PAPER, root=str(ade)), [0, 1])
 
 
+@pytest.mark.parametrize("part", ["set/validation", "set/validation/fisheye", "."])
+def test_part_of_a_synthesised_set_is_not_taken_for_photos(cli, part):
+    assert cli("synthesize", "data.size=64", "training=1", "validation=2", "output_dir=set").status == 0
+    assert cli("evaluate", "method=none", f"data.root={part}").refused("synthesised set", "data.root=")
+
+
+@pytest.mark.parametrize(
+    ("names", "root", "is_photos"),
+    [
+        (["data/train/{}.jpg", "gt/train/{}.jpg"], ".", False),
+        (["trainA/{}.jpg", "trainB/{}.jpg"], ".", False),
+        (["{}_fisheye.jpg", "{}_GT.png"], ".", False),
+        (["images/{}.jpg", "labels/{}.png"], ".", False),
+        (["distorted/{}.jpg", "ground_truth/{}.jpg"], ".", False),
+        (["distorted/{}.jpg", "ground_truth/{}.jpg"], "distorted", False),
+        (["distorted/{}.jpg", "ground_truth/{}.jpg"], "ground_truth", True),
+        (["rome/{}.jpg", "paris/{}.jpg"], ".", True),
+    ],
+)
+def test_a_folder_of_pairs_is_not_taken_for_photos(cli, names, root, is_photos):
+    for path in (Path(name.format(index)) for name in names for index in range(3)):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (32, 32)).save(path)
+    ran = cli("evaluate", "method=none", "data.size=64", "limit=1", f"data.root={root}")
+    assert ran.status == 0 if is_photos else ran.refused("pairs")
+
+
 def test_a_missing_root_is_named(cli):
     assert cli("synthesize", "data.root=nowhere").refused("nowhere")
 
