@@ -3,16 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from fisheyerec.calibration.estimator import load_estimator
-from fisheyerec.calibration.pipeline import Calibration, calibrate_pictures
-from fisheyerec.calibration.refinement import STAGES
-from fisheyerec.calibration.sources import FRAMES, rgb_pictures
+from fisheyerec.calibration.guess import load_guesser
+from fisheyerec.calibration.pipeline import Calibration, calibrate_shots
+from fisheyerec.calibration.sources import FRAMES, shots
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.conversion import lens_type
 from fisheyerec.geometry.lenses import Lens, Radial
 
 METHODS = ("auto", "network", "lines")
-UNSETTLED = "the picture cannot settle the lens; give more frames from this camera, or a known lens with --lens"
 
 
 def calibrate(
@@ -38,12 +36,8 @@ def calibrate_in_detail(
         raise FisheyeError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
     if frames < 1:
         raise FisheyeError(f"frames must be 1 or more, not {frames}")
-    estimator = None if method == "lines" else load_estimator(checkpoint, device)
-    return calibrate_pictures(rgb_pictures(source, frames), estimator, () if method == "network" else STAGES)
-
-
-def is_unsettled(lens: Lens) -> bool:
-    return lens.confidence is not None and lens.confidence.level == "low"
+    guesser = None if method == "lines" else load_guesser(checkpoint, device)
+    return calibrate_shots(shots(source, frames), guesser, fit_edges=method != "network")
 
 
 def summarize(lens: Lens) -> str:
@@ -55,4 +49,6 @@ def summarize(lens: Lens) -> str:
     if lens.confidence:
         low, high = lens.confidence.fov_interval_deg
         text += f" (90% within {low:.0f} to {high:.0f}), {lens.confidence.level} confidence"
+    if lens.focal_assumed:
+        text += "; its focal length is a guess"
     return text

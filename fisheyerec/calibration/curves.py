@@ -17,6 +17,13 @@ class Curves:
         starts = np.flatnonzero(np.diff(owner, prepend=owner[:1] - 1))
         return cls(points, np.diff(starts, append=len(owner)))
 
+    @classmethod
+    def joined(cls, parts: list["Curves"]) -> "Curves":
+        points, counts = [np.zeros((0, 2))], [np.zeros(0, int)]
+        return cls(
+            np.concatenate(points + [p.points for p in parts]), np.concatenate(counts + [p.counts for p in parts])
+        )
+
     def __len__(self) -> int:
         return len(self.counts)
 
@@ -38,6 +45,16 @@ class Curves:
         """The first and last point of each curve, (C, 2, 2)."""
         return self.points[np.stack([self.starts, self.starts + self.counts - 1], 1)]
 
+    @cached_property
+    def middles(self) -> np.ndarray:
+        """The mean point of each curve, (C, 2)."""
+        return self.mean(self.points.T).T
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """The length (C,) of the even, straight stroke that spreads as far as each curve does."""
+        return np.sqrt(12 * self.mean(np.square(self.points.T - self.spread(self.middles.T)).sum(0)))
+
     def sum(self, values: np.ndarray) -> np.ndarray:
         """Sum values (..., N) over each curve, giving (..., C)."""
         return np.add.reduceat(values, self.starts, -1)
@@ -56,14 +73,25 @@ class Curves:
         """Sum the outer products of (A, N) and (B, N) over each curve, giving (C, A, B)."""
         return np.stack([self.sum(row * right) for row in left]).transpose(2, 0, 1)
 
+    def gram(self, rows: np.ndarray) -> np.ndarray:
+        """Return `products(rows, rows)`, in half the time."""
+        gram = np.empty((len(rows), len(rows), len(self)))
+        for index, row in enumerate(rows):
+            gram[index, index:] = gram[index:, index] = self.sum(row * rows[index:])
+        return gram.transpose(2, 0, 1)
+
     def select(self, keep: np.ndarray) -> "Curves":
         """Keep the curves where `keep` (C,) is true."""
         return Curves(self.points[self.spread(keep)], self.counts[keep])
 
-    def longest(self, count: int) -> "Curves":
+    def among_longest(self, count: int) -> np.ndarray:
+        """Say which curves (C,) are the `count` with the most points."""
         keep = np.zeros(len(self), bool)
         keep[np.argsort(-self.counts, kind="stable")[:count]] = True
-        return self.select(keep)
+        return keep
+
+    def longest(self, count: int) -> "Curves":
+        return self.select(self.among_longest(count))
 
     def grouped(self, group: np.ndarray) -> "Curves":
         """Join curves with equal `group` (C,), in rising order of group."""

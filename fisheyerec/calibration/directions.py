@@ -1,31 +1,47 @@
-"""Vanishing directions: parallel lines pin down the distortion far better than each line alone."""
+"""Vanishing directions: parallel lines pin down the distortion far better than each line alone.
+
+A line runs along a direction when normal . direction is zero.
+"""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from fisheyerec.calibration import noise
-from fisheyerec.calibration.family import COUNT
+from fisheyerec.calibration.linearised import Linearised
 from fisheyerec.calibration.straightness import Lines
 
-SEEDS, CANDIDATES, MOST_DIRECTIONS, VOTERS = 60, 350, 5, 350
-LEAST_SUPPORT = 14.0  # log-likelihood ratio against chance
-PARALLEL_CHANCE, TELLING_LENGTH = 0.2, 50.0
-STRAY_DENSITY = 0.5  # of normal . direction, for an unrelated line
+MOST_VOTERS, LEAST_STRAIGHT = 700, 0.2  # the longest lines vote, if they have this chance of being straight
+SEEDS, CANDIDATES, LEAST_SINE = 120, 250, 0.05  # candidates are where pairs of the longest voters cross
+MOST_DIRECTIONS = 5
+LEAST_SUPPORT = 19.0  # log-likelihood ratio against chance
+FOLLOWER_SUPPORT, CLAIMED_SUPPORT = 0.5, 0.2  # a line that gives this much refines a direction, or belongs to it
+PARALLEL_CHANCE, TELLING_LENGTH = 0.25, 42.0
+STRAY_DENSITY = 0.4  # of normal . direction, for an unrelated line that is far from the vanishing point
+LEAST_DEVIATION = np.radians(0.22)  # nothing built is more exactly parallel
+LARGEST_RESIDUAL = 0.1
 
 
 @dataclass(frozen=True)
 class Directions:
-    """K vanishing directions, and M equations that say that a line runs along one of them."""
+    """K vanishing directions, and the M lines that may run along them."""
 
-    line: np.ndarray  # (M,)
-    parallel: np.ndarray  # (M, 8): normal . direction, after its slopes by the seven values
-    turning: np.ndarray  # (M, 2K): its slopes by two turns of each direction
-    variance: np.ndarray  # (M,)
-    turns: np.ndarray  # (K, 2, 3): the two unit vectors across each direction
     vectors: np.ndarray  # (K, 3)
     covariances: np.ndarray  # (K, 3, 3)
     support: np.ndarray  # (K,)
+    turn_axes: np.ndarray  # (K, 2, 3): two unit vectors across each direction, along which it can turn
+    line: np.ndarray  # (M,): indices into the lines
+    residuals: Linearised  # (M,): normal . direction
+    turn_jacobian: np.ndarray  # (M, 2K)
+    variance: np.ndarray  # (M,)
+    stray_density: np.ndarray  # (M,): of the residual, if the line is unrelated
+
+
+class _Direction(NamedTuple):
+    vector: np.ndarray
+    covariance: np.ndarray
+    support: float
 
 
 def parallel_chance(lines: Lines) -> np.ndarray:
@@ -33,58 +49,90 @@ def parallel_chance(lines: Lines) -> np.ndarray:
     return PARALLEL_CHANCE * np.minimum(lines.lengths / TELLING_LENGTH, 1) ** 2
 
 
+class _Voters:
+    """The V lines that choose the directions."""
+
+    def __init__(self, lines: Lines, trust: noise.Trust, straight: np.ndarray, slack: float) -> None:
+        longest = np.argsort(-straight * lines.counts, kind="stable")[:MOST_VOTERS]
+        self.line, self.slack = longest[straight[longest] > LEAST_STRAIGHT], slack
+        # Single precision halves the time of the vote.
+        self.normals = lines.normals[self.line].astype(np.float32)
+        self.middles = lines.middles[self.line].astype(np.float32)
+        self.errors = (lines.normal_noise * trust.point_deviation[:, None, None])[self.line].astype(np.float32)
+        self.chance = (parallel_chance(lines) * straight)[self.line, None].astype(np.float32)
+
+    def variances(self, directions: np.ndarray) -> np.ndarray:
+        """Return the variance (V, D) of normal . direction for directions (D, 3)."""
+        first, second = self.errors[:, 0] @ directions.T, self.errors[:, 1] @ directions.T
+        return first * first + second * second + float(LEAST_DEVIATION) ** 2
+
+    def stray_densities(self, directions: np.ndarray) -> np.ndarray:
+        """Return the density (V, D) of normal . direction near zero, for a line turned at random about its middle."""
+        return STRAY_DENSITY / np.sqrt(1.001 - np.square(self.middles @ directions.T))
+
+    def support(self, directions: np.ndarray) -> np.ndarray:
+        """Return the log-likelihood ratio (V, D) that each line gives each direction."""
+        likelihood = noise.density(self.normals @ directions.T, self.variances(directions) + self.slack**2)
+        return np.log1p(self.chance * (likelihood / self.stray_densities(directions) - 1))
+
+    def candidates(self) -> np.ndarray:
+        first, second = np.random.default_rng(0).integers(min(SEEDS, len(self.line)), size=(2, CANDIDATES))
+        crossings = np.cross(self.normals[first], self.normals[second])
+        sines = np.linalg.norm(crossings, axis=1)
+        return crossings[sines > LEAST_SINE] / sines[sines > LEAST_SINE, None]
+
+    def refine(self, direction: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Fit `direction` (3,) to the `free` (V,) lines that follow it. Returns it and its covariance."""
+        for _ in range(3):
+            follows = free & (self.support(direction[None])[:, 0] > FOLLOWER_SUPPORT)
+            weight = follows / (self.variances(direction[None])[:, 0].astype(np.float64) + self.slack**2)
+            strengths, axes = np.linalg.eigh((self.normals.T * weight) @ self.normals)
+            direction = axes[:, 0]
+        return direction, axes[:, 1:] / (strengths[1:] + 1) @ axes[:, 1:].T
+
+    def elect(self) -> list[_Direction]:
+        """Take the best supported direction, set its lines aside, and repeat."""
+        candidates, elected = self.candidates(), list[_Direction]()
+        votes, free = self.support(candidates), np.ones(len(self.line), bool)
+        while len(elected) < MOST_DIRECTIONS and len(candidates):
+            direction, covariance = self.refine(candidates[(free.astype(np.float32) @ votes).argmax()], free)
+            support = free * self.support(direction[None])[:, 0]
+            if support.sum() < LEAST_SUPPORT:
+                break
+            elected.append(_Direction(direction, covariance, float(support.sum())))
+            free &= support < CLAIMED_SUPPORT
+        return elected
+
+
 def find_directions(lines: Lines, trust: noise.Trust, straight: np.ndarray, slack: float) -> Directions | None:
     """Find the directions that lines share. `straight` (C,) is each line's chance of being straight.
 
     `slack` is the angle, in radians, by which the lens may still be wrong.
     """
-    voters = np.argsort(-straight * lines.counts, kind="stable")[:VOTERS]
-    voters = voters[straight[voters] > 0.2]
-    normals, errors = lines.normals[voters, :, COUNT], lines.normal_noise[voters] * trust.point[voters, None, None]
-
-    def variances(directions: np.ndarray) -> np.ndarray:
-        return (
-            np.square(errors[:, 0] @ directions.T) + np.square(errors[:, 1] @ directions.T) + noise.DIRECTION_FLOOR**2
-        )
-
-    def support(directions: np.ndarray) -> np.ndarray:
-        """The log-likelihood ratio (lines, directions) that each line gives each direction."""
-        ratio = noise.density(normals @ directions.T, variances(directions) + slack**2) / STRAY_DENSITY
-        return np.log1p((parallel_chance(lines) * straight)[voters, None] * (ratio - 1))
-
-    found: list[np.ndarray] = []
-    covariances, supports = [], []
-    if len(voters) >= 4:
-        first, second = np.random.default_rng(0).integers(min(SEEDS, len(voters)), size=(2, CANDIDATES))
-        candidates = np.cross(normals[first], normals[second])
-        sines = np.linalg.norm(candidates, axis=1)
-        candidates = candidates[sines > 0.05] / sines[sines > 0.05, None]
-        votes, free = support(candidates), np.ones(len(voters))
-        while len(found) < MOST_DIRECTIONS and len(candidates):
-            direction = candidates[(free @ votes).argmax()]
-            for _ in range(3):
-                weight = free * (support(direction[None])[:, 0] > 0.5) / (variances(direction[None])[:, 0] + slack**2)
-                strengths, axes = np.linalg.eigh((normals.T * weight) @ normals)
-                direction = axes[:, 0]
-            gained = free * support(direction[None])[:, 0]
-            if gained.sum() < LEAST_SUPPORT:
-                break
-            found.append(direction)
-            covariances.append(axes[:, 1:] / (strengths[1:] + 1) @ axes[:, 1:].T)
-            supports.append(gained.sum())
-            free = free * (gained < 0.2)
-    if not found:
+    voters = _Voters(lines, trust, straight, slack)
+    elected = voters.elect() if len(voters.line) >= 4 else []
+    if not elected:
         return None
+    vectors, covariances, support = (np.array(field) for field in zip(*elected, strict=True))
+    turn_axes = np.linalg.svd(vectors[:, None])[2][:, 1:]
 
-    directions = np.array(found)
-    turns = np.linalg.svd(directions[:, None])[2][:, 1:]  # (K, 2, 3): two unit vectors across each direction
-    chosen, index = support(directions).argmax(1), np.arange(len(voters))
-    against = np.einsum("ci,cij->cj", directions[chosen], lines.normals[voters])
-    turned = np.zeros((len(voters), len(found), 2))
-    turned[index, chosen] = np.einsum("cji,ci->cj", turns[chosen], normals)
-    near = np.abs(against[:, COUNT]) < 0.1
-
-    variance = variances(directions)[index, chosen]
-    equations = (part[near] for part in (voters, against, turned.reshape(len(voters), -1), variance))
-    line, parallel, turning, variance = equations
-    return Directions(line, parallel, turning, variance, turns, directions, np.array(covariances), np.array(supports))
+    nearest = voters.support(vectors).argmax(1)
+    near = np.abs(np.einsum("vi,vi->v", voters.normals, vectors[nearest])) < LARGEST_RESIDUAL
+    line, chosen = voters.line[near], nearest[near]
+    residuals = Linearised(
+        np.einsum("mi,mi->m", vectors[chosen], lines.normals[line]),
+        np.einsum("mi,mip->mp", vectors[chosen], lines.normal_jacobian[line]),
+    )
+    by_turn = np.zeros((len(line), len(vectors), 2))
+    by_turn[np.arange(len(line)), chosen] = np.einsum("mti,mi->mt", turn_axes[chosen], lines.normals[line])
+    return Directions(
+        vectors=vectors,
+        covariances=covariances,
+        support=support,
+        turn_axes=turn_axes,
+        line=line,
+        residuals=residuals,
+        turn_jacobian=by_turn.reshape(len(line), 2 * len(vectors)),
+        variance=voters.variances(vectors)[near, chosen],
+        stray_density=voters.stray_densities(vectors)[near, chosen],
+    )

@@ -31,7 +31,7 @@ def _trace(grey: np.ndarray, mask: np.ndarray | None, blur: float) -> Curves:
     contours = cv2.findContours(edges if mask is None else edges & mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
     contours = [contour for contour in contours if len(contour) >= STRIDE * FEWEST_POINTS]
     if not contours:
-        return Curves(np.zeros((0, 2)), np.zeros(0, int))
+        return Curves.joined([])
     x, y = np.concatenate(contours)[:, 0].T
     owner = np.repeat(np.arange(len(contours)), [len(contour) for contour in contours])
     at = y.astype(np.intp) * grey.shape[1] + x
@@ -74,7 +74,7 @@ def fit_circles(curves: Curves) -> tuple[np.ndarray, np.ndarray]:
     size = np.sqrt(curves.mean(square)) + 1e-9
     # Taubin's fit: with this scaling the unit eigenvector has a mean squared gradient of one.
     terms = np.stack([(square - curves.spread(size**2)) / curves.spread(2 * size), x, y])
-    solution = np.linalg.eigh(curves.products(terms, terms))[1][:, :, 0].T
+    solution = np.linalg.eigh(curves.gram(terms))[1][:, :, 0].T
     a, b, c = solution[0] / (2 * size), solution[1], solution[2]
     d = a * ((mean**2).sum(0) - size**2) - b * mean[0] - c * mean[1]
     return np.stack([a, b - 2 * a * mean[0], c - 2 * a * mean[1], d], 1), (curves.spread(solution) * terms).sum(0)
@@ -82,7 +82,7 @@ def fit_circles(curves: Curves) -> tuple[np.ndarray, np.ndarray]:
 
 def _split_into_circles(curves: Curves) -> Curves:
     """Cut each curve where it strays furthest from its circle, until every piece fits one."""
-    done = [Curves(np.zeros((0, 2)), np.zeros(0, int))]
+    done = []
     for _ in range(8):
         if not len(curves):
             break
@@ -97,4 +97,4 @@ def _split_into_circles(curves: Curves) -> Curves:
         keep = curves.spread(~fits) & ~cut
         curves = Curves.from_owners(curves.points[keep], (curves.owner + np.cumsum(cut))[keep])
         curves = curves.select(curves.counts >= FEWEST_POINTS)
-    return Curves(np.concatenate([part.points for part in done]), np.concatenate([part.counts for part in done]))
+    return Curves.joined(done)

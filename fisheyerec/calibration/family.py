@@ -1,25 +1,37 @@
-"""The seven numbers that calibration adjusts, and the lenses they stand for."""
+"""The seven parameters that calibration adjusts, and the lenses that they stand for.
+
+`geometry.coding` defines the bulge, the ripples and the shift. The stretch is log(fy / fx) / 2.
+"""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from fisheyerec.geometry.conversion import shape_curve
-from fisheyerec.geometry.lenses import Fisheye
+from fisheyerec.calibration.linearised import Linearised
+from fisheyerec.geometry.coding import LensCode, bulge_of, fit_shape, ripple_curves, shape_curve, shape_of
+from fisheyerec.geometry.conversion import fit_series
+from fisheyerec.geometry.lenses import Box, Fisheye
 from fisheyerec.geometry.tabulated import Tabulated
 
-# With S the longer side: log(focal / S); the bulge (1/3 - k2/k1) S / focal, zero for a pinhole; two finer
-# ripples of the radius, which stand for the higher coefficients; the centre's offset / S; log(fy / fx) / 2.
-FOCAL, BULGE, RIPPLE5, RIPPLE7, SHIFT_X, SHIFT_Y, STRETCH = range(7)
+LOG_FOCAL, BULGE, RIPPLE5, RIPPLE7, SHIFT_X, SHIFT_Y, STRETCH = range(7)
 COUNT = 7
-CODE = [FOCAL, BULGE, SHIFT_X, SHIFT_Y]  # what the network predicts
-THETAS = np.linspace(0, 2.6, 1041)
+RADIAL = [LOG_FOCAL, BULGE, RIPPLE5, RIPPLE7]  # these shape the radius
+CODE = [LOG_FOCAL, BULGE, SHIFT_X, SHIFT_Y]  # a `LensCode`
+CENTRE = [SHIFT_X, SHIFT_Y]
+THETAS = np.linspace(0, 2.6, 521)
+RIPPLES_END = 1.1  # in reaches; the polynomials soar beyond
 
 
-def shape_of(values: np.ndarray) -> float:
-    """Return k2/k1."""
-    return 1 / 3 - values[BULGE] * math.exp(values[FOCAL])
+def from_code(code: LensCode, stretch: float = 0) -> np.ndarray:
+    parameters = np.zeros(COUNT)
+    parameters[CODE], parameters[STRETCH] = code, stretch
+    return parameters
+
+
+def shapes(parameters: np.ndarray) -> np.ndarray:
+    """Map parameters (..., 7) to the shapes (...) of their lenses."""
+    return shape_of(np.exp(parameters[..., LOG_FOCAL]), parameters[..., BULGE])
 
 
 def zoomed(theta: np.ndarray, scale: np.ndarray | float) -> np.ndarray:
@@ -29,56 +41,59 @@ def zoomed(theta: np.ndarray, scale: np.ndarray | float) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Family:
+    """All the lenses for one frame."""
+
     width: int
     height: int
+    box: Box  # the part of the frame that holds picture
     reach: float  # the largest radius that shows picture, in pixels
 
     @property
-    def side(self) -> int:
-        return max(self.width, self.height)
+    def side(self) -> float:
+        return max(self.box.size)
 
-    def radii(self, values: np.ndarray) -> np.ndarray:
-        """Return the radius in pixels at each of THETAS."""
-        plain = self.side * math.exp(values[FOCAL]) * shape_curve(shape_of(values), THETAS)
-        t = np.minimum(plain / self.reach, 1.1)
-        u = t * t
-        # Legendre polynomials, so that a ripple leaves the best two-coefficient lens where it was.
-        fifth, seventh = t * (15 + u * (63 * u - 70)) / 8, t * (u * (315 + u * (429 * u - 693)) - 35) / 16
-        return plain + self.reach * (values[RIPPLE5] * fifth + values[RIPPLE7] * seventh)
+    @property
+    def diagonal(self) -> float:
+        return math.hypot(*self.box.size)
 
-    def radial_derivatives(self, values: np.ndarray) -> np.ndarray:
-        """Return how `radii` changes with each of the first four values, (4, T)."""
-        here = self.radii(values)
-        return np.stack([(self.radii(values + step) - here) / 1e-6 for step in 1e-6 * np.eye(COUNT)[:4]])
+    def radii(self, parameters: np.ndarray) -> np.ndarray:
+        """Map parameters (..., 7) to the radius in pixels (..., T) at each of THETAS."""
+        focal = self.side * np.exp(parameters[..., [LOG_FOCAL]])
+        smooth = focal * shape_curve(shapes(parameters)[..., None], THETAS)
+        fifth, seventh = ripple_curves(np.minimum(smooth / self.reach, RIPPLES_END))
+        return smooth + self.reach * (parameters[..., [RIPPLE5]] * fifth + parameters[..., [RIPPLE7]] * seventh)
 
-    def lens(self, values: np.ndarray) -> Tabulated:
+    def radial_jacobian(self, parameters: np.ndarray) -> np.ndarray:
+        """Return the derivatives (4, T) of `radii` by the RADIAL parameters."""
+        return Linearised.by_differences(self.radii, parameters).jacobian.T[RADIAL]
+
+    def lens(self, parameters: np.ndarray) -> Tabulated:
         """Return the lens, up to its fold. Its radii are in pixels, so fx and fy hold only the stretch."""
-        radii = self.radii(values)
+        radii = self.radii(parameters)
         stop = max(int(np.append(np.diff(radii) <= 0, True).argmax()) + 1, 2)
-        cx, cy = values[[SHIFT_X, SHIFT_Y]] * self.side + [(self.width - 1) / 2, (self.height - 1) / 2]
-        stretch = math.exp(values[STRETCH])
+        cx, cy = (parameters[CENTRE] * self.side + self.box.middle).tolist()
+        stretch = math.exp(parameters[STRETCH])
         return Tabulated(
             self.width, self.height, 1 / stretch, stretch, cx, cy, thetas=THETAS[:stop], radii=radii[:stop]
         )
 
-    def fisheye(self, values: np.ndarray, zoom: float) -> Fisheye:
-        """Return the four-coefficient lens nearest to the `zoomed` one."""
-        table = self.lens(values)
-        radius = np.linspace(0, min(self.reach, table.radii[-1]), 60)[1:]
-        theta = zoomed(table.theta_at(radius), zoom)
-        powers = 2 * np.arange(5) + 1
-        series = np.linalg.lstsq((theta[:, None] / theta[-1]) ** powers, radius, rcond=None)[0]
-        focal, *rest = (series / theta[-1] ** powers).tolist()
-        k = tuple(term / focal for term in rest)
-        return Fisheye(self.width, self.height, focal * table.fx, focal * table.fy, float(table.cx), float(table.cy), k)
+    def zoom(self, parameters: np.ndarray, scales: np.ndarray) -> np.ndarray:
+        """Return the parameters (S, 7) that come nearest to this lens `zoomed` by each of `scales` (S,)."""
+        table = self.lens(parameters)
+        radius = np.linspace(0, min(self.reach, table.radii[-1]), 25)[1:]
+        theta = zoomed(table.theta_at(radius), scales[:, None])
+        focal, shape = fit_shape(theta, np.broadcast_to(radius, theta.shape))
+        leftover = (radius - focal * shape_curve(shape, theta)) / self.reach
+        result = np.tile(parameters, (len(scales), 1))
+        result[:, [LOG_FOCAL]] = np.log(focal / self.side)
+        result[:, [BULGE]] = bulge_of(focal / self.side, shape)
+        result[:, [RIPPLE5, RIPPLE7]] = leftover @ np.linalg.pinv(np.stack(ripple_curves(radius / self.reach)))
+        return result
 
-    def from_code(self, code: np.ndarray) -> np.ndarray:
-        """Return the values whose lens is nearest to the network's two-coefficient one."""
-        values = np.zeros(COUNT)
-        values[CODE] = code
-        wanted = self.side * math.exp(code[0]) * (THETAS + shape_of(values) * THETAS**3)
-        used = np.logical_and.accumulate((wanted < 0.92 * self.reach) & (np.gradient(wanted) > 0) & (THETAS < 1.55))
-        for _ in range(3):
-            slopes = self.radial_derivatives(values)[:2, used].T
-            values[:2] += np.linalg.lstsq(slopes, (wanted - self.radii(values))[used], rcond=None)[0].clip(-0.2, 0.2)
-        return values
+    def fisheye(self, parameters: np.ndarray, scale: float) -> Fisheye:
+        """Return the four-coefficient lens nearest to this one `zoomed` by `scale`."""
+        table = self.lens(parameters)
+        radius = np.linspace(0, min(self.reach, table.radii[-1]), 60)[1:]
+        focal, *higher = fit_series(zoomed(table.theta_at(radius), scale), radius, first_power=1, count=5)
+        k = tuple(term / focal for term in higher)
+        return Fisheye(self.width, self.height, focal * table.fx, focal * table.fy, table.cx, table.cy, k)

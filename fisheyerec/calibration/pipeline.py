@@ -1,32 +1,38 @@
-"""Calibration from start to finish: the network's guess, the rim, the edges, the fit."""
+"""Calibration from start to finish: observe each picture, pool them, fit, judge, and state the lens."""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
-import cv2
 import numpy as np
 
+from fisheyerec.calibration import beliefs
+from fisheyerec.calibration.agreement import expected_bend
+from fisheyerec.calibration.arcs import BLURS
+from fisheyerec.calibration.contest import hold_contest, searched_start, start_from
 from fisheyerec.calibration.curves import Curves
-from fisheyerec.calibration.edges import STRIDE, find_arcs
-from fisheyerec.calibration.estimator import Estimator, Guess
-from fisheyerec.calibration.family import FOCAL, Family
-from fisheyerec.calibration.prior import network_prior
-from fisheyerec.calibration.refinement import STAGES, Fit, Stage, refine
-from fisheyerec.calibration.rim import Rim, find_rim
-from fisheyerec.calibration.search import search_prior
-from fisheyerec.calibration.verdict import decide
+from fisheyerec.calibration.evidence import NO_DOUBT, NO_STEP, Evidence
+from fisheyerec.calibration.family import CODE, LOG_FOCAL
+from fisheyerec.calibration.guess import ORDINARY_BULGE, WIDE_BULGE, Guesser
+from fisheyerec.calibration.observation import Observation, observe
+from fisheyerec.calibration.pooling import Pooled, pool
+from fisheyerec.calibration.probes import Probes
+from fisheyerec.calibration.refinement import Start, best_zoom, solve_prior
+from fisheyerec.calibration.result import Estimate, final_lens
+from fisheyerec.calibration.search import ORDINARY_FOCAL
+from fisheyerec.calibration.sources import Shot
+from fisheyerec.calibration.undistorted import Undistorted
+from fisheyerec.calibration.verdict import Findings, judge
 from fisheyerec.calibration.zoom import Zoom
 from fisheyerec.errors import FisheyeError
+from fisheyerec.geometry.coding import LensCode
 from fisheyerec.geometry.lenses import Lens
-from fisheyerec.io.resize import shrink
 
-WORKING_DIAGONAL = 1400
-BLURS = (1.0, 1.7)  # fine edges are precise; coarse ones stay whole in noise and texture
 SMALLEST_SIDE = 96  # a picture under this is never believed
-GUESS_SHARE = 0.1  # the network's errors in focal length and bulge mostly cancel, which its spreads do not say
-RIM_MARGIN = 0.035
-LONG_ARC, LEAST_LONG_ARCS = 0.03, 0.25  # in diagonals: what counts as long, and how much of it a fit needs
+LONG_ARC = 0.04  # in diagonals
+UNSURE_BULGE = 0.1
+NETWORK_BEND = 1.7  # what a network alone leaves on real cameras, even when it is sure
 
 
 @dataclass(frozen=True)
@@ -36,73 +42,120 @@ class Calibration:
     used: np.ndarray  # (C,): which of them the lens makes straight
 
 
-@dataclass(frozen=True)
-class Observation:
-    """What is kept of one picture, at the working size."""
+class _Candidate(NamedTuple):
+    """The best distorted lens, before it is known whether it beats a pinhole."""
 
-    size: tuple[int, int]
-    guess: Guess | None
-    rim: Rim | None
-    arcs: list[Curves]  # for each of BLURS
-
-
-def observe(image: np.ndarray, estimator: Estimator | None) -> Observation:
-    height, width = image.shape[:2]
-    scale = min(1, WORKING_DIAGONAL / math.hypot(width, height))
-    size = max(round(width * scale), 1), max(round(height * scale), 1)
-    grey = shrink(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), *size)
-    rim = find_rim(grey)
-    mask = rim.mask(*size, RIM_MARGIN) if rim else None
-    arcs = [find_arcs(grey, mask, blur) for blur in BLURS]
-    return Observation(size, estimator.guess(image) if estimator else None, rim, arcs)
+    estimate: Estimate
+    expected_bend: float
+    evidence: list[Evidence]
+    step: np.ndarray  # from where the evidence was linearised
 
 
-def calibrate_pictures(
-    pictures: Iterable[tuple[str, np.ndarray]], estimator: Estimator | None, stages: tuple[Stage, ...] = STAGES
-) -> Calibration:
-    """Find one lens for named uint8 RGB pictures, which are read one at a time. With no `stages`, only guess."""
+def calibrate_shots(shots: Iterable[Shot], guesser: Guesser | None, fit_edges: bool = True) -> Calibration:
+    """Find one lens for pictures that are read one at a time. Without `fit_edges`, edges only confirm the guess."""
     observations, first = [], None
-    for name, image in pictures:
-        first = first or (name, image.shape[1], image.shape[0])
-        if image.shape[1::-1] != first[1:]:
-            raise FisheyeError(
-                f"{name} is {image.shape[1]}x{image.shape[0]} but {first[0]} is {first[1]}x{first[2]}: "
-                "pictures that share a lens must have one size and orientation"
-            )
-        observations.append(observe(image, estimator))
+    for shot in shots:
+        first = first or (shot.name, shot.size)
+        if shot.size != first[1]:
+            sizes = "{} is {}x{} but {} is {}x{}".format(shot.name, *shot.size, first[0], *first[1])
+            raise FisheyeError(f"{sizes}: pictures that share a lens must have one size")
+        observations.append(observe(shot, guesser))
     if first is None:
         raise FisheyeError("there is no picture to calibrate from")
-    lens, used = solve(observations, stages)
-    arcs, scale = observations[0].arcs[0], np.divide(first[1:], observations[0].size)
-    return Calibration(lens.resized(*first[1:]), Curves((arcs.points + 0.5) * scale - 0.5, arcs.counts), used)
+    return calibrate_observations(observations, first[1], fit_edges)
 
 
-def solve(observations: list[Observation], stages: tuple[Stage, ...]) -> tuple[Lens, np.ndarray]:
-    """Return the lens at the working size, and which of the first picture's arcs it makes straight."""
-    width, height = observations[0].size
-    diagonal, rim = math.hypot(width, height), _common_rim([one.rim for one in observations])
-    family = Family(width, height, min(diagonal / 2, rim.radius) if rim else diagonal / 2)
-    pictures = [arcs for one in observations for arcs in one.arcs]
-    guesses = [one.guess for one in observations if one.guess]
-    prior = network_prior(guesses, family) if guesses else search_prior(pictures, family, rim)
-    if stages:
-        fit = refine(pictures, family, prior.with_rim(rim, family) if guesses else prior, stages)
-    else:
-        fit = Fit(
-            prior.mean,
-            GUESS_SHARE * prior.covariance,
-            Zoom(1, prior.deviation[FOCAL] / 2),
-            [arcs.counts > 0 for arcs in pictures],
-        )
-    lengths = np.concatenate([arcs.counts[kept] for arcs, kept in zip(pictures, fit.straight, strict=True)])
-    lengths = lengths * STRIDE / diagonal
-    supported = min(width, height) >= SMALLEST_SIDE and lengths[lengths > LONG_ARC].sum() > LEAST_LONG_ARCS * len(BLURS)
-    return decide(family, fit.values, fit.covariance, fit.zoom, rim, bool(supported)), fit.straight[0] & bool(stages)
+def calibrate_observations(observations: list[Observation], size: tuple[int, int], fit_edges: bool) -> Calibration:
+    pooled = pool(observations)
+    undistorted = Undistorted(pooled.pictures, pooled.family, _ordinary_focal(pooled))
+    guessed = None if fit_edges and _rim_overrules_network(pooled) else _guessed_start(pooled)
+    candidate = _fit(pooled, guessed) if fit_edges or guessed is None else _guess_alone(pooled, guessed, undistorted)
+    verdict = judge(_findings(pooled, candidate, undistorted, guessed))
+    estimate = candidate.estimate
+    if not verdict.distorted:
+        estimate = Estimate(undistorted.parameters, NO_DOUBT, undistorted.zoom(pooled.exif_focal))
+    lens = final_lens(estimate, verdict, pooled.family, pooled.rim, size)
+
+    first = observations[0]
+    if not first.arcs:
+        return Calibration(lens, Curves.joined([]), np.zeros(0, bool))
+    arcs, evidence = first.arcs[0].curves, candidate.evidence[0]
+    straight = evidence.straight_chance(candidate.step)[evidence.groups[0]] > 0.5
+    return Calibration(lens, Curves((arcs.points + 0.5) * size / first.size - 0.5, arcs.counts), straight & fit_edges)
 
 
-def _common_rim(rims: list[Rim | None]) -> Rim | None:
-    found = [rim for rim in rims if rim]
-    if 3 * len(found) < len(rims):
+def _network_says(pooled: Pooled) -> Literal["ordinary", "mild", "wide"] | None:
+    if pooled.guess is None:
         return None
-    centre, radius, deviation = (np.median([getattr(rim, name) for rim in found], 0) for name in vars(found[0]))
-    return Rim(centre, float(radius), deviation)
+    bulge = pooled.guess.code.bulge
+    return "wide" if bulge > WIDE_BULGE else "ordinary" if abs(bulge) < ORDINARY_BULGE else "mild"
+
+
+def _ordinary_focal(pooled: Pooled) -> float:
+    """Return a first guess at the focal length, in picture sides, should the lens be a pinhole."""
+    if pooled.exif_focal:
+        return pooled.exif_focal
+    return math.exp(pooled.guess.code.log_focal) if pooled.guess and _network_says(pooled) != "wide" else ORDINARY_FOCAL
+
+
+def _rim_overrules_network(pooled: Pooled) -> bool:
+    """In a circle of sky or grass a network finds nothing bent, and is unsure. The rim is then the better start."""
+    if pooled.rim is None or pooled.guess is None:
+        return False
+    unsure = LensCode(*np.sqrt(pooled.guess.covariance.diagonal())).bulge > UNSURE_BULGE
+    return unsure and _network_says(pooled) != "wide"
+
+
+def _guessed_start(pooled: Pooled) -> Start | None:
+    if pooled.guess is None:
+        return None
+    start = start_from(pooled.guess.code, pooled.guess.covariance, pooled.family, pooled.rim)
+    if pooled.exif_focal and _network_says(pooled) != "wide":  # what a fisheye's EXIF states is seldom a focal length
+        return Start(start.parameters, start.doubt, start.prior.replacing(beliefs.exif_focal(pooled.exif_focal)))
+    return start
+
+
+def _fit(pooled: Pooled, guessed: Start | None) -> _Candidate:
+    family = pooled.family
+    if not pooled.pictures:
+        start = guessed or searched_start([], family, pooled.rim)
+        parameters, covariance = solve_prior(start)
+        estimate = Estimate(parameters, covariance, best_zoom([], family, parameters, start.prior))
+        return _Candidate(estimate, Probes(family, parameters).expected_bend(covariance), [], NO_STEP)
+    contest = hold_contest(pooled.pictures, family, guessed, pooled.rim)
+    fit = contest.winner
+    zoom = best_zoom(fit.evidence, family, fit.parameters, contest.prior)
+    estimate = Estimate(fit.parameters, fit.covariance, zoom, contest.square_pixels)
+    return _Candidate(estimate, expected_bend(contest, Probes(family, fit.parameters)), fit.evidence, fit.step)
+
+
+def _guess_alone(pooled: Pooled, guessed: Start, undistorted: Undistorted) -> _Candidate:
+    assert pooled.guess is not None
+    covariance = NO_DOUBT.copy()
+    covariance[np.ix_(CODE, CODE)] = pooled.guess.covariance
+    estimate = Estimate(guessed.parameters, covariance, Zoom.about_one(math.sqrt(covariance[LOG_FOCAL, LOG_FOCAL])))
+    bend = math.hypot(Probes(pooled.family, guessed.parameters).expected_bend(covariance), NETWORK_BEND)
+    return _Candidate(estimate, bend, undistorted.evidence_at(guessed.parameters), NO_STEP)
+
+
+def _findings(pooled: Pooled, candidate: _Candidate, undistorted: Undistorted, guessed: Start | None) -> Findings:
+    family, parameters, says = pooled.family, candidate.estimate.parameters, _network_says(pooled)
+    lengths = np.concatenate([[], *(one.lines.lengths for one in candidate.evidence)]) / family.diagonal
+    straight = np.concatenate([[], *(one.straight_chance(candidate.step) for one in candidate.evidence)])
+    lengths, straight = lengths[lengths > LONG_ARC], straight[lengths > LONG_ARC]
+
+    def network_gain() -> float:
+        return undistorted.gain(guessed.parameters, undistorted.evidence_at(guessed.parameters)) if guessed else 0
+
+    return Findings(
+        distortion=Probes(family, parameters).bend_under(undistorted.parameters),
+        expected_bend=candidate.expected_bend,
+        gain=undistorted.gain(parameters, candidate.evidence),
+        straight_length=float(lengths @ straight) / len(BLURS),
+        curved_share=float(lengths**2 @ (1 - straight) / (lengths @ lengths + 1e-9)),
+        has_rim=pooled.rim is not None,
+        two_circles=pooled.two_circles,
+        readable=min(family.box.size) >= SMALLEST_SIDE and (pooled.rim is not None or len(lengths) > 0),
+        network_says=says,
+        network_gain=network_gain,
+    )

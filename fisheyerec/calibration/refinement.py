@@ -1,87 +1,102 @@
-"""Adjusting the lens until the pictures' edges are straight, parallel and square."""
+"""Adjusting the lens until the pictures' edges are straight, parallel and square.
 
+Each stage linearises the cost at the current lens, and minimises that by iteratively reweighted least squares. While
+the lens is still uncertain a straight line may look bent, so the weights allow for a doubt that shrinks to nothing.
+"""
+
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from fisheyerec.calibration.curves import Curves
-from fisheyerec.calibration.equations import Equations
-from fisheyerec.calibration.family import COUNT, STRETCH, Family
-from fisheyerec.calibration.prior import Prior
+from fisheyerec.calibration.arcs import Arcs
+from fisheyerec.calibration.evidence import NO_STEP, Evidence
+from fisheyerec.calibration.family import Family
+from fisheyerec.calibration.prior import LinearisedPrior, Prior
 from fisheyerec.calibration.zoom import Zoom, choose_zoom
 
-LARGEST_STEP = np.array([0.2, 0.3, 0.01, 0.005, 0.03, 0.03, 0.04])
-STRETCH_EVIDENCE = 5.0  # deviations from zero
-STRETCH_DOUBT = 0.1
-ANNEALING = (1, 0.5, 0.25, 0.12, 0.05, 0.02, 0, 0)
+LARGEST_STEP = np.array([0.2, 0.3, 0.01, 0.005, 0.03, 0.03, 0.06])
+ANNEALING = (1, 0.5, 0.25, 0.12, 0.05, 0.02, 0, 0)  # shares of a stage's doubt
+DIRECTION_DOUBT = 0.25  # the share within which lines may vote for directions
+Pictures = list[list[Arcs]]  # each picture's arcs at each blur
 
 
 @dataclass(frozen=True)
 class Stage:
-    doubt: float  # the share of the prior's variance by which a straight line may still look bent
+    doubt: float  # a share of the start's covariance
     merge_tolerance: float | None = None  # pixels; None leaves the arcs apart
     direction_slack: float | None = None  # degrees; None looks for no directions
     right_angles: bool = False
 
 
-STAGES = (
-    Stage(1.0),
-    Stage(0.3, 1.0),
-    Stage(0.3, 1.0, 1.0),
-    Stage(0.2, 0.9, 0.7, True),
-    Stage(0.1, 0.8, 0.5, True),
-    Stage(0.05, 0.6, 0.4, True),
-    Stage(0.02, 0.5, 0.25, True),
-    Stage(0.005, 0.5, 0.15, True),
+COARSE = (Stage(0.5), Stage(0.15, 1.25), Stage(0.15, 1.25, 0.5), Stage(0.1, 1.1, 0.35, True))
+FINE = (
+    Stage(0.05, 1.0, 0.25, True),
+    Stage(0.025, 0.75, 0.2, True),
+    Stage(0.01, 0.6, 0.12, True),
+    Stage(0.002, 0.6, 0.08, True),
 )
 
 
 @dataclass(frozen=True)
+class Start:
+    parameters: np.ndarray  # (7,)
+    doubt: np.ndarray  # (7, 7): how far the truth may be
+    prior: Prior
+
+
+@dataclass(frozen=True)
 class Fit:
-    values: np.ndarray  # (7,)
+    parameters: np.ndarray  # (7,)
     covariance: np.ndarray  # (7, 7)
-    zoom: Zoom
-    straight: list[np.ndarray]  # per picture (C,): whether each arc is part of a straight line
+    # The last stage's linear problem, and the step that solved it.
+    evidence: list[Evidence]
+    prior: LinearisedPrior
+    step: np.ndarray
 
 
-def refine(pictures: list[Curves], family: Family, prior: Prior, stages: tuple[Stage, ...] = STAGES) -> Fit:
-    """Return the most probable lens for each picture's arcs. Time and memory grow linearly with the pictures."""
-    values, covariance, step = prior.mean, prior.covariance, np.zeros(COUNT)
-    systems: list[Equations] = []
+def refine(pictures: Pictures, family: Family, start: Start, stages: Sequence[Stage]) -> Fit:
+    """Return the most probable lens near `start`. Time and memory grow linearly with the pictures."""
+    parameters = start.parameters
     for stage in stages:
-        systems = [Equations(arcs, family, values, stage.merge_tolerance) for arcs in pictures if len(arcs)]
-        doubt, believed = stage.doubt * prior.covariance, prior
+        evidence = [Evidence(layers, family, parameters, stage.merge_tolerance) for layers in pictures]
+        doubt, prior = stage.doubt * start.doubt, start.prior.linearised(parameters)
         if stage.direction_slack is not None:
-            for system in systems:
-                system.add_directions(np.radians(stage.direction_slack), doubt / 4)
-            if stage.right_angles:
-                zoom = choose_zoom(family, values, prior, [one.directions for one in systems if one.directions])
-                for system in systems:
-                    system.add_right_angles(zoom)
-            believed = _judge_pixels(systems, prior, values, doubt)
-        step, covariance = _solve(systems, believed, values, doubt)
-        values = values + step
-    zoom = choose_zoom(family, values, prior, [one.directions for one in systems if one.directions])
-    chances = (system.straight(step, 0 * doubt)[0][system.group] for system in systems)
-    return Fit(values, covariance, zoom, [next(chances) > 0.5 if len(arcs) else np.zeros(0, bool) for arcs in pictures])
+            for one in evidence:
+                one.add_directions(math.radians(stage.direction_slack), DIRECTION_DOUBT * doubt)
+        if stage.right_angles:
+            zoom = best_zoom(evidence, family, parameters, start.prior)
+            for one in evidence:
+                one.add_right_angles(zoom)
+        step, covariance = solve(evidence, prior, doubt)
+        parameters = parameters + step
+    return Fit(parameters, covariance, evidence, prior, step)
 
 
-def _judge_pixels(systems: list[Equations], prior: Prior, values: np.ndarray, doubt: np.ndarray) -> Prior:
-    """Let pixels be other than square only while the edges clearly ask for it."""
-    freed = prior.with_free_pixels()
-    step, covariance = _solve(systems, freed, values, doubt + STRETCH_DOUBT * (freed.covariance - prior.covariance))
-    return freed if (values + step)[STRETCH] ** 2 > STRETCH_EVIDENCE**2 * covariance[STRETCH, STRETCH] else prior
+def solve_prior(start: Start) -> tuple[np.ndarray, np.ndarray]:
+    """Return the most probable parameters, and their covariance, where there are no edges."""
+    parameters = start.parameters
+    for _ in COARSE:
+        step, covariance = solve([], start.prior.linearised(parameters), start.doubt)
+        parameters = parameters + step
+    return parameters, covariance
 
 
-def _solve(
-    systems: list[Equations], prior: Prior, values: np.ndarray, doubt: np.ndarray
+def best_zoom(evidence: list[Evidence], family: Family, parameters: np.ndarray, prior: Prior) -> Zoom:
+    return choose_zoom(family, parameters, prior, [one.directions for one in evidence if one.directions])
+
+
+def solve(
+    evidence: list[Evidence], prior: LinearisedPrior, doubt: np.ndarray, used: Sequence[np.ndarray] | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Reweight and solve the linear equations while the doubt shrinks. Returns the step and its covariance."""
-    step = np.zeros(COUNT)
+    """Return the best step (7,) and its covariance (7, 7). `used` picks some of each picture's lines."""
+    step = NO_STEP
     for share in ANNEALING:
-        products = sum((system.products(step, share * doubt) for system in systems), np.zeros((COUNT + 1, COUNT + 1)))
-        precision, gradient = prior.equations(values + step)
-        covariance = np.linalg.inv(precision + products[:COUNT, :COUNT])
-        step = step - covariance @ (gradient + products[:COUNT] @ np.append(step, 1))
+        total = prior.normal_equations(step)
+        for index, one in enumerate(evidence):
+            total += one.normal_equations(step, share * doubt, True if used is None else used[index])
+        covariance = np.linalg.inv(total.hessian)
+        step = step - covariance @ total.gradient
         step /= max(1, np.abs(step / LARGEST_STEP).max())
     return step, covariance

@@ -1,108 +1,154 @@
-"""Finding the image circle: where the picture gives way to a plain surround, black, grey or white."""
+"""Finding the image circle, which non-square pixels make an oval: from a plain surround, or from a network's map."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from fisheyerec.calibration.curves import Curves
-from fisheyerec.calibration.edges import fit_circles
+from fisheyerec.calibration.ellipse import Ellipse, EllipseFit, fit_ellipse
+from fisheyerec.calibration.guess import Guess
+from fisheyerec.geometry.warp import in_frame
+from fisheyerec.io.resize import shrink
 
-SIDE = 400
-TOLERANCE = 1.6  # pixels at that size
-TRIALS = 300
+SIDE, SHORTEST_SIDE = 400, 40  # pixels; the search runs on a copy of this size
+CORNER = (np.s_[2:12], np.s_[-12:-2])
+FLAT_CORNER, SAME_SURROUND = 6, 14  # grey levels
 THRESHOLDS = ((7, 0.08), (14, 0.2), (22, 0.35), (32, 0.55))  # grey levels, and shares of the picture's own contrast
 STEP_WIDTH, LEAST_STEP = 10, 7  # pixels inwards, and the grey levels that they must gain
+RIVAL_CLARITY = 0.6  # a circle this share as clear as the best one casts doubt on its centre
+LEAST_SEEN = 0.3  # the share of the circle, within the frame, that the outline must follow
+QUADRANT_POINTS, LEAST_QUADRANTS = 8, 3
+MOST_SPILL = 0.15  # the share of the outside that may look like picture
+SAME_RADIUS = 0.05
+MAP_DEVIATION = 0.5  # pixels at SIDE; the map is smooth even where it is wrong
 
 
 @dataclass(frozen=True)
-class Rim:
-    centre: np.ndarray  # (2,)
-    radius: float
+class Rim(Ellipse):
     deviation: np.ndarray  # (2,): of the centre, in pixels
+    pixel_stretch: float  # what its outline says of the pixels, also where that is too little to call it an oval
+    pixel_stretch_deviation: float
 
-    def mask(self, width: int, height: int, margin: float) -> np.ndarray:
-        """Return uint8 (height, width): 255 inside the circle shrunk by the fraction `margin`."""
-        centre = round(self.centre[0]), round(self.centre[1])
-        return cv2.circle(np.zeros((height, width), np.uint8), centre, round(self.radius * (1 - margin)), 255, -1)
+    @classmethod
+    def of(cls, fit: EllipseFit) -> "Rim":
+        centre_deviation, stretch_deviation = fit.deviations()
+        radii = fit.ellipse.radii + 0.5  # an outline runs through the last pixels inside
+        return cls(fit.ellipse.centre, radii, centre_deviation, fit.oval.stretch, stretch_deviation)
+
+    @classmethod
+    def median(cls, rims: list["Rim"]) -> "Rim":
+        centre, radii, deviation = np.median([(rim.centre, rim.radii, rim.deviation) for rim in rims], 0)
+        stretch = np.median([(rim.pixel_stretch, rim.pixel_stretch_deviation) for rim in rims], 0)
+        return cls(centre, radii, deviation, *stretch.tolist())
+
+    def scaled(self, scale: np.ndarray) -> "Rim":
+        """Return the rim of the picture resized by `scale` (2,)."""
+        centre, stretch = (self.centre + 0.5) * scale - 0.5, self.pixel_stretch + math.log(scale[1] / scale[0]) / 2
+        return Rim(centre, self.radii * scale, self.deviation * scale, stretch, self.pixel_stretch_deviation)
+
+
+def choose_rim(by_surround: Rim | None, by_map: Rim | None) -> Rim | None:
+    """The network knows better what is a rim, and the surround shows better where it is."""
+    if not (by_surround and by_map and abs(by_surround.radius / by_map.radius - 1) < SAME_RADIUS):
+        return by_map or by_surround
+    return replace(by_surround, centre=(by_surround.centre + by_map.centre) / 2)  # their errors are unrelated
+
+
+def rim_from_map(guess: Guess, grey: np.ndarray) -> Rim | None:
+    """Fit the edge of the network's map of the image circle, if the uint8 picture (H, W) changes there."""
+    size = np.array([guess.letterbox.width, guess.letterbox.height])
+    small = np.round(size * SIDE / size.max()).astype(int)
+    if guess.inside is None or small.min() < SHORTEST_SIDE:
+        return None
+    inside = guess.letterbox.crop(guess.inside, *small.tolist()) > 0
+    fit = _fit_outline(inside.astype(np.uint8), border=4)  # the map also ends, softly, at the frame
+    if fit is None:
+        return None
+    rim = Rim.of(fit)
+    rim = replace(rim, deviation=rim.deviation + MAP_DEVIATION).scaled(size / small)
+    shown = _within(rim.points(), grey.shape[1], grey.shape[0], border=1)
+    inner, outer = (_sample(grey, rim.points(scale)[shown]).astype(int) for scale in (0.9, 1.05))
+    return rim if shown.any() and np.quantile(np.abs(inner - outer), 0.75) >= LEAST_STEP else None
 
 
 def find_rim(grey: np.ndarray) -> Rim | None:
-    """Look for an image circle, whole or cropped, in a uint8 picture (H, W)."""
-    scale = max(grey.shape) / SIDE
-    width, height = (round(side / scale) for side in grey.shape[::-1])
-    if min(width, height) < 40:
+    """Look for where a uint8 picture (H, W) gives way to a black, grey or white surround."""
+    contrast = surround_contrast(grey)
+    if contrast is None:
         return None
-    small = cv2.medianBlur(cv2.resize(grey, (width, height), interpolation=cv2.INTER_AREA), 3)
-    corners = [
-        small[rows, columns] for rows in (np.s_[2:12], np.s_[-12:-2]) for columns in (np.s_[2:12], np.s_[-12:-2])
-    ]
-    levels = np.array([np.median(corner) for corner in corners if corner.std() < 6])
-    agreeing = np.abs(levels[:, None] - levels) < 14
+    height, width = contrast.shape
+    typical = float(np.median(contrast[height // 4 : -height // 4, width // 4 : -width // 4]))
+    # Glare spoils a low threshold and a dark scene a high one, so the circle with the clearest step wins.
+    fits = [fit for floor, share in THRESHOLDS if (fit := _fit_at(contrast, max(floor, share * typical)))]
+    if not fits:
+        return None
+    clarity = np.array([_clarity(contrast, fit.ellipse) for fit in fits])
+    best = fits[clarity.argmax()]
+    rivals = np.array([fit.ellipse.centre for fit in fits])[clarity >= RIVAL_CLARITY * clarity.max()]
+    doubt = np.sqrt(np.square(rivals - best.ellipse.centre).mean(0))
+    rim = Rim.of(best)
+    deviation = np.hypot(rim.deviation / min(_seen_share(best, width, height), 1), doubt)
+    return replace(rim, deviation=deviation).scaled(np.divide(grey.shape[::-1], (width, height)))
+
+
+def surround_contrast(grey: np.ndarray) -> np.ndarray | None:
+    """Return how far a small copy (h, w) is from the grey level that its corners share, if they do share one."""
+    width, height = (round(side * SIDE / max(grey.shape)) for side in grey.shape[::-1])
+    if min(width, height) < SHORTEST_SIDE:
+        return None
+    small = cv2.medianBlur(shrink(grey, width, height), 3)
+    corners = [small[rows, columns] for rows in CORNER for columns in CORNER]
+    levels = np.array([np.median(corner) for corner in corners if corner.std() < FLAT_CORNER])
+    agreeing = np.abs(levels[:, None] - levels) < SAME_SURROUND
     if not len(levels) or agreeing.sum(1).max() < 2:
         return None
-    difference = np.abs(small - np.median(levels[agreeing[agreeing.sum(1).argmax()]]).astype(np.float32))
-    typical = float(np.median(difference[height // 4 : -height // 4, width // 4 : -width // 4]))
-    # Glare spoils a low threshold and a dark scene a high one, so the circle with the clearest step wins.
-    fits = (_fit(difference, max(floor, share * typical)) for floor, share in THRESHOLDS)
-    found = sorted((fit for fit in fits if fit), key=lambda fit: -fit[0])
-    if not found:
-        return None
-    rim, stretch = found[0][1], np.array(grey.shape[::-1]) / (width, height)
-    rivals = np.array([other.centre for step, other in found if step >= 0.6 * found[0][0]])
-    deviation = np.hypot(rim.deviation, np.sqrt(np.square(rivals - rim.centre).mean(0)))
-    return Rim((rim.centre + 0.5) * stretch - 0.5, rim.radius * scale, deviation * scale)
+    return np.abs(small - np.median(levels[agreeing[agreeing.sum(1).argmax()]]).astype(np.float32))
 
 
-def _fit(difference: np.ndarray, threshold: float) -> tuple[float, Rim] | None:
-    """Fit a circle to where `difference` passes `threshold`. Returns how clear its step is, and the rim."""
-    picture, (height, width) = difference > threshold, difference.shape
-    solid = cv2.morphologyEx(picture.astype(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))  # drops captions
-    contours = cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
-    points = np.concatenate([np.zeros((0, 1, 2)), *contours])[:, 0]
-    points = points[((points > 1) & (points < [width - 2, height - 2])).all(1)]
-    if len(points) < 40:
+def solid_part(contrast: np.ndarray, threshold: float) -> np.ndarray:
+    """Return uint8 (h, w): 1 where there is picture, without thin things such as captions."""
+    return cv2.morphologyEx((contrast > threshold).astype(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+
+
+def _fit_at(contrast: np.ndarray, threshold: float) -> EllipseFit | None:
+    fit = _fit_outline(solid_part(contrast, threshold), border=1)
+    if fit is None:
         return None
-    sample = points[:: 1 + len(points) // 400]
-    triples = sample[np.random.default_rng(0).integers(len(sample), size=(TRIALS, 3))]
-    triples = triples[np.abs(np.linalg.det(triples[:, 1:] - triples[:, :1])) > 0.5]
-    sides, squares = 2 * (triples[:, 1:] - triples[:, :1]), np.square(triples).sum(2)
-    centres = np.linalg.solve(sides, (squares[:, 1:] - squares[:, :1])[..., None])[..., 0]
-    radii = np.hypot(*(triples[:, 0] - centres).T)
-    beyond = np.hypot(sample[:, 0] - centres[:, :1], sample[:, 1] - centres[:, 1:]) - radii[:, None]
-    plausible = (np.hypot(*(centres - [width / 2, height / 2]).T) < 0.15 * SIDE) & (radii > 0.3 * min(width, height))
-    # Dark scenery bites into the circle, but little lies outside it.
-    votes = (np.abs(beyond) < TOLERANCE).sum(1) - (beyond > 3 * TOLERANCE).sum(1)
-    if not plausible.any():
+    centre = fit.ellipse.centre
+    inward = centre + (fit.inliers - centre) * (1 - STEP_WIDTH / fit.ellipse.radius)
+    # A vignetted sky fades as a circle too, but slowly.
+    return fit if np.median(_sample(contrast, inward)) >= threshold + LEAST_STEP else None
+
+
+def _fit_outline(picture: np.ndarray, border: int) -> EllipseFit | None:
+    """Fit the outline of a mask (h, w), away from the frame. It must follow the fit on most sides."""
+    height, width = picture.shape
+    contours = cv2.findContours(picture, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+    outline = np.concatenate([np.zeros((0, 1, 2)), *contours])[:, 0]
+    fit = fit_ellipse(outline[_within(outline, width, height, border)], width, height)
+    if fit is None or _seen_share(fit, width, height) < LEAST_SEEN:
         return None
-    best = np.flatnonzero(plausible)[votes[plausible].argmax()]
-    centre, radius = centres[best], radii[best]
-    for _ in range(3):
-        on_rim = points[np.abs(np.hypot(*(points - centre).T) - radius) < 1.5 * TOLERANCE]
-        if len(on_rim) < 30:
-            return None
-        (a, b, c, d), distance = (part.squeeze() for part in fit_circles(Curves(on_rim, np.array([len(on_rim)]))))
-        if abs(a) < 0.5 / SIDE:
-            return None
-        centre = np.array([b, c]) / (-2 * a)
-        radius = float(np.sqrt(centre @ centre - d / a))
-    turn = np.linspace(0, 2 * np.pi, round(2 * np.pi * radius))
-    circle = centre + radius * np.stack([np.cos(turn), np.sin(turn)], 1)
-    seen = len(on_rim) / max(((circle > 1) & (circle < [width - 2, height - 2])).all(1).sum(), 1)
-    outside = Rim(centre, radius, centre).mask(width, height, -0.03) == 0
-    quadrants = np.bincount((on_rim > centre) @ [1, 2], minlength=4)
-    if seen < 0.3 or (quadrants >= 8).sum() < 3 or not outside.any() or solid[outside].mean() > 0.15:
-        return None
-    inward = np.clip(on_rim - (on_rim - centre) * (STEP_WIDTH / radius), 0, [width - 1, height - 1]).astype(int)
-    if np.median(difference[inward[:, 1], inward[:, 0]]) < threshold + LEAST_STEP:
-        return None  # a vignetted sky fades as a circle too, but slowly
-    design = np.column_stack([(on_rim - centre) / radius, np.ones(len(on_rim))])
-    variance = (
-        np.linalg.inv(design.T @ design + 1e-6 * np.eye(3)).diagonal()[:2] * 100 * distance.var()
-    )  # neighbours agree
-    near, far = (
-        np.clip(centre + (circle - centre) * (1 + shift / radius), 0, [width - 1, height - 1]).astype(int)
-        for shift in (-3, 3)
-    )
-    step = np.log((difference[near[:, 1], near[:, 0]] + 12) / (difference[far[:, 1], far[:, 0]] + 12))
-    return float(step.clip(0, 1.5).sum()), Rim(centre, radius + 0.5, np.sqrt(variance) / min(seen, 1))
+    quadrants = np.bincount((fit.inliers > fit.ellipse.centre) @ [1, 2], minlength=4)
+    outside = picture[fit.ellipse.mask(width, height, margin=-0.03) == 0]
+    all_around = (quadrants >= QUADRANT_POINTS).sum() >= LEAST_QUADRANTS
+    return fit if all_around and outside.size and outside.mean() <= MOST_SPILL else None
+
+
+def _seen_share(fit: EllipseFit, width: int, height: int) -> float:
+    return len(fit.inliers) / max(_within(fit.ellipse.points(), width, height, 1).sum(), 1)
+
+
+def _clarity(contrast: np.ndarray, ellipse: Ellipse) -> float:
+    """Sum, around the ellipse, how many times more contrast lies just inside than just outside."""
+    inside, outside = (_sample(contrast, ellipse.points(1 + shift / ellipse.radius)) for shift in (-3, 3))
+    return float(np.log((inside + 12) / (outside + 12)).clip(0, 1.5).sum())
+
+
+def _within(points: np.ndarray, width: int, height: int, border: int) -> np.ndarray:
+    return in_frame(points, width, height, margin=-border - 0.5)
+
+
+def _sample(image: np.ndarray, points: np.ndarray) -> np.ndarray:
+    x, y = np.clip(points, 0, np.array(image.shape[::-1]) - 1).round().astype(int).T
+    return image[y, x]

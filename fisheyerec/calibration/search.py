@@ -1,42 +1,41 @@
-"""A first lens from edges alone, for when there is no network."""
+"""A first lens from edges alone: the straightest of a coarse list."""
 
 import math
 
 import numpy as np
 
-from fisheyerec.calibration import noise
-from fisheyerec.calibration.curves import Curves
-from fisheyerec.calibration.family import BULGE, COUNT, FOCAL, Family
-from fisheyerec.calibration.prior import FISHEYE_SHAPE, Prior, broad_prior
+from fisheyerec.calibration.arcs import Arcs
+from fisheyerec.calibration.beliefs import CIRCLE_DEG, FISHEYE_SHAPE
+from fisheyerec.calibration.evidence import Evidence
+from fisheyerec.calibration.family import BULGE, COUNT, Family, from_code
+from fisheyerec.calibration.refinement import Pictures
 from fisheyerec.calibration.rim import Rim
-from fisheyerec.calibration.straightness import fit_lines
+from fisheyerec.geometry.coding import LensCode, bulge_of, shape_curve
 
 ORDINARY_FOCAL = 0.85  # in picture sides
 ORDINARY_BULGES = (0.0, 0.1, 0.2, -0.1)
-FISHEYE_DEGREES = range(85, 235, 12)
-ARCS = 200
+FISHEYE_DEGREES = np.arange(85, 235, 12)
+CIRCLE_SPREAD = 25.0  # degrees
+ROUND_CROP_COST = 20.0  # log-likelihood; an ordinary photo seldom has a rim
+BULGE_DOUBT = 0.05  # the list is this coarse
+ARCS = 150
 
 
-def search_prior(pictures: list[Curves], family: Family, rim: Rim | None) -> Prior:
-    """Try ordinary and fisheye lenses of every width, and return a broad prior about the straightest."""
-    candidates = [] if rim else [_candidate(family, ORDINARY_FOCAL, bulge, False, None) for bulge in ORDINARY_BULGES]
-    for degrees in FISHEYE_DEGREES:
-        theta = math.radians(degrees) / 2
-        focal = family.reach / family.side / (theta + FISHEYE_SHAPE * theta**3)
-        candidates.append(_candidate(family, focal, (1 / 3 - FISHEYE_SHAPE) / focal, True, rim))
-    # An image circle nearly always spans about 190 degrees.
-    scores = np.array([-(((d - 190) / 25) ** 2) for d in FISHEYE_DEGREES]) if rim else np.zeros(len(candidates))
-    for arcs in (picture.longest(ARCS) for picture in pictures if len(picture)):
-        for index, candidate in enumerate(candidates):
-            lines = fit_lines(arcs, family, candidate.mean)
-            trust, bow = noise.trust_lines(lines), lines.bends[:, 0, COUNT]
-            variance = trust.variance + (0.05 * lines.bends[:, 0, BULGE]) ** 2  # the grid is coarse
-            likelihood = trust.chance * noise.density(bow, variance) + 0.3 * noise.density(bow, trust.curve_variance)
-            scores[index] += np.log(likelihood + 1e-4).sum()
-    return candidates[scores.argmax()]
-
-
-def _candidate(family: Family, focal: float, bulge: float, fisheye: bool, rim: Rim | None) -> Prior:
-    values = np.zeros(COUNT)
-    values[[FOCAL, BULGE]] = math.log(focal), bulge
-    return broad_prior(values, fisheye).with_rim(rim, family)
+def search(pictures: Pictures, family: Family, rim: Rim | None) -> LensCode:
+    """Try ordinary and fisheye lenses of every width."""
+    shift = ((rim.centre - family.box.middle) / family.side).tolist() if rim else (0.0, 0.0)
+    focals = family.reach / family.side / shape_curve(FISHEYE_SHAPE, np.radians(FISHEYE_DEGREES) / 2)
+    codes = [LensCode(math.log(focal), bulge_of(focal, FISHEYE_SHAPE), *shift) for focal in focals.tolist()]
+    codes += [LensCode(math.log(ORDINARY_FOCAL), bulge, *shift) for bulge in ORDINARY_BULGES]
+    scores = np.zeros(len(codes))
+    if rim:
+        scores -= np.append(
+            ((FISHEYE_DEGREES - CIRCLE_DEG) / CIRCLE_SPREAD) ** 2, [ROUND_CROP_COST] * len(ORDINARY_BULGES)
+        )
+    if pictures:
+        longest = [Arcs.joined([arcs.longest(ARCS) for layers in pictures for arcs in layers])]
+        doubt = np.diag((np.arange(COUNT) == BULGE) * BULGE_DOUBT**2)
+        for index, code in enumerate(codes):
+            evidence = Evidence(longest, family, from_code(code, rim.stretch if rim else 0), None)
+            scores[index] += evidence.log_likelihoods(doubt).sum()
+    return codes[scores.argmax()]

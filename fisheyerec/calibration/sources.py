@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,25 +10,43 @@ import numpy as np
 
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.arrays import is_tensor
+from fisheyerec.io.exif import relative_focal
 from fisheyerec.io.formats import PICTURE_FORMATS, VIDEO_SUFFIXES, find_files, is_video
 from fisheyerec.io.image_reading import read_picture
-from fisheyerec.io.picture import to_rgb
+from fisheyerec.io.picture import Picture, to_rgb
 
 FRAMES = 12
 
 
-def rgb_pictures(source: Any, frames: int = FRAMES, name: str = "the picture") -> Iterator[tuple[str, np.ndarray]]:
-    """Yield names and pictures (H, W, 3). A video gives `frames` frames, and a folder that many files."""
-    if isinstance(source, str | os.PathLike):
+@dataclass(frozen=True)
+class Shot:
+    name: str
+    pixels: np.ndarray  # uint8 RGB (H, W, 3)
+    exif_focal: float | None = None  # in diagonals
+
+    @classmethod
+    def of(cls, name: str, picture: Picture) -> "Shot":
+        return cls(name, picture.rgb(), relative_focal(picture.exif))
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.pixels.shape[1], self.pixels.shape[0]
+
+
+def shots(source: Any, frames: int = FRAMES, name: str = "the picture") -> Iterator[Shot]:
+    """Yield the source's pictures. A video gives `frames` frames, and a folder that many files."""
+    if isinstance(source, Shot):
+        yield source
+    elif isinstance(source, str | os.PathLike):
         yield from _from_path(Path(source), frames)
     elif is_tensor(source) and source.ndim in (3, 4):
         tensor = source.detach().movedim(-3, -1).cpu()
-        yield from rgb_pictures((tensor.float() if tensor.is_floating_point() else tensor).numpy(), frames, name)
+        yield from shots((tensor.float() if tensor.is_floating_point() else tensor).numpy(), frames, name)
     elif hasattr(source, "__array_interface__") and np.ndim(source) != 4:
-        yield name, _array_to_rgb(np.asarray(source), name)
+        yield Shot(name, _array_to_rgb(np.asarray(source), name))
     elif isinstance(source, Iterable) and not is_tensor(source):
         for index, item in enumerate(source):
-            yield from rgb_pictures(item, frames, f"picture {index}")
+            yield from shots(item, frames, f"picture {index}")
     else:
         raise FisheyeError(f"expected a path, an RGB array, a tensor or a list of them, not {type(source).__name__}")
 
@@ -36,7 +55,7 @@ def spread_over(items: list[Any], count: int) -> list[Any]:
     return [items[i] for i in np.unique(((np.arange(count) + 0.5) * len(items) / count).astype(int))] if items else []
 
 
-def _from_path(path: Path, frames: int) -> Iterator[tuple[str, np.ndarray]]:
+def _from_path(path: Path, frames: int) -> Iterator[Shot]:
     if path.is_dir():
         if not (files := find_files(path, {*PICTURE_FORMATS, *VIDEO_SUFFIXES})):
             raise FisheyeError(f"{path}: no pictures or video in this folder")
@@ -46,9 +65,9 @@ def _from_path(path: Path, frames: int) -> Iterator[tuple[str, np.ndarray]]:
         from fisheyerec.io.video_reading import open_video
 
         with open_video(path) as video:
-            yield from ((str(path), still) for still in video.stills(frames))
+            yield from (Shot(str(path), still) for still in video.stills(frames))
     else:
-        yield str(path), read_picture(path).rgb()
+        yield Shot.of(str(path), read_picture(path))
 
 
 def _array_to_rgb(array: np.ndarray, name: str) -> np.ndarray:

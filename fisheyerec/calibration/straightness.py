@@ -1,90 +1,95 @@
-"""What curves that should be straight say about a lens, as equations that are linear in a small change of it."""
+"""How bent curves are under a lens, and how that changes with the lens.
+
+A curve's distances from its great circle are split into four orthogonal modes. The first two, a shift and a tilt,
+only move the circle. The bow (a parabola) and the wave (a cubic) are what a wrong lens adds. The rest is roughness.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from fisheyerec.calibration.curves import Curves
-from fisheyerec.calibration.family import COUNT, THETAS, Family
-from fisheyerec.geometry.tabulated import Tabulated
+from fisheyerec.calibration.family import COUNT, RADIAL, SHIFT_X, SHIFT_Y, STRETCH, Family
+from fisheyerec.calibration.great_circles import Across, GreatCircles, Sightings, fit_great_circles
+from fisheyerec.calibration.linearised import Linearised
+
+MOVES, BOW, WAVE = np.s_[:2], 2, 3  # the modes
+TYPICAL_ROUGHNESS = 0.08  # pixels; two imagined points this rough steady the estimate for a short curve
+NEAR_FOLD = 0.995
 
 
 @dataclass(frozen=True)
 class Lines:
-    """Curves fitted with great circles. A last axis of 8 holds d/d(the seven values), then the quantity itself."""
+    """C curves, each fitted with a great circle."""
 
-    bends: np.ndarray  # (C, 2, 8): the RMS bow and the RMS S-shape of each curve, in pixels
-    normals: np.ndarray  # (C, 3, 8): of each great circle's plane
-    normal_noise: np.ndarray  # (C, 2, 3): the normal's two error directions, per pixel of point noise
+    bow: Linearised  # (C,): RMS pixels
+    wave: Linearised  # (C,)
     roughness: np.ndarray  # (C,): RMS pixels that no lens explains
-    counts: np.ndarray  # (C,)
-    lengths: np.ndarray  # (C,): end to end in pixels, gaps included
+    normals: np.ndarray  # (C, 3): of each great circle's plane
+    normal_jacobian: np.ndarray  # (C, 3, 7)
+    normal_noise: np.ndarray  # (C, 2, 3): the normal's two error directions, per pixel of noise in one point
     middles: np.ndarray  # (C, 3): unit rays
-    scatter: np.ndarray  # (C, 3, 3): n' scatter n is the summed squared distance from plane n, in pixels
+    counts: np.ndarray  # (C,): points
+    lengths: np.ndarray  # (C,): end to end in pixels, gaps included
     valid: np.ndarray  # (C,): short of the lens's fold
 
 
-class _Points:
-    """Positions (N,) about the lens's centre, with their rays (3, N)."""
-
-    def __init__(self, lens: Tabulated, x: np.ndarray, y: np.ndarray) -> None:
-        self.x, self.y, self.radius = x, y, np.sqrt(x * x + y * y) + 1e-9
-        self.cos, self.sin, theta = x / self.radius, y / self.radius, lens.theta_at(self.radius)
-        self.cell = np.minimum((theta / THETAS[1]).astype(np.intp), len(lens.radii) - 2)
-        self.share = theta / THETAS[1] - self.cell
-        self.lateral = np.sin(theta)
-        self.rays = np.stack([self.lateral * self.cos, self.lateral * self.sin, np.cos(theta)])
-        self.radians_per_pixel = (THETAS[1] / np.diff(lens.radii))[self.cell]
-
-    def across(self, normal: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the pixels per unit of normal . ray, and the x and y of the unit vector across the line."""
-        cos, sin = self.cos, self.sin
-        outward = self.rays[2] * (normal[0] * cos + normal[1] * sin) - self.lateral * normal[2]
-        outward *= self.radians_per_pixel
-        around = (normal[1] * cos - normal[0] * sin) * self.lateral / self.radius
-        pixels = 1 / np.sqrt(outward * outward + around * around + 1e-18)
-        return pixels, (outward * cos - around * sin) * pixels, (outward * sin + around * cos) * pixels
-
-
-def fit_lines(curves: Curves, family: Family, values: np.ndarray) -> Lines:
-    lens = family.lens(values)
-    seen = _Points(lens, (curves.points[:, 0] - lens.cx) / lens.fx, (curves.points[:, 1] - lens.cy) / lens.fy)
-    rays = seen.rays
-    axes = np.linalg.eigh(curves.products(rays, rays))[1]  # columns: the normal, along the line, its middle
-    middles = axes[:, :, 2] * np.sign(np.einsum("ci,ic->c", axes[:, :, 2], curves.sum(rays)))[:, None]
-    normal, along, middle = (curves.spread(axis.T) for axis in (axes[:, :, 0], axes[:, :, 1], middles))
-    pixels, across_x, across_y = seen.across(normal)
-    distance, weighted = (normal * rays).sum(0) * pixels, rays * pixels
+def fit_lines(curves: Curves, family: Family, parameters: np.ndarray) -> Lines:
+    lens = family.lens(parameters)
+    circles = fit_great_circles(curves, lens)
 
     # Derivatives belong on the line, not at the edge point: there, zooming in would seem to straighten everything.
-    foot = _Points(lens, seen.x - distance * across_x, seen.y - distance * across_y)
-    rays, (pixels, across_x, across_y) = foot.rays, foot.across(normal)
-    terms, table = np.empty((COUNT + 1, len(distance))), family.radial_derivatives(values)
-    radial = table[:, foot.cell] + foot.share * np.diff(table)[:, foot.cell]
-    terms[:4] = -(across_x * foot.cos + across_y * foot.sin) * radial
-    terms[4:] = -family.side * across_x, -family.side * across_y, across_x * foot.x - across_y * foot.y, distance
+    seen, distances = circles.sightings, circles.distances
+    feet = seen.feet(circles.across, distances)
+    across = feet.across(curves.spread(circles.normals.T))
 
-    sideways, ahead = (along * rays).sum(0), (middle * rays).sum(0)
-    turn = np.arctan2(sideways, ahead)
-    first, last = -curves.max(-turn), curves.max(turn)
-    t = (turn - curves.spread((first + last) / 2)) / curves.spread((last - first) / 2 + 1e-9)
-    basis = np.stack([ahead * pixels, sideways * pixels, t * t, t * t * t])
-    gram = curves.products(basis, basis)
-    whiten = np.linalg.inv(np.linalg.cholesky(gram * (1 + 1e-9 * np.eye(4)) + 1e-9 * np.eye(4)))
-    modes = whiten @ curves.products(basis, terms)
-    noise = whiten[:, :2, :2] @ np.stack([middles, axes[:, :, 1]], 1)
-    normals = -noise.transpose(0, 2, 1) @ modes[:, :2]
-    normals[:, :, COUNT] += axes[:, :, 0]
-    leftover = np.maximum(curves.sum(terms[7] ** 2) - np.square(modes[:, :, COUNT]).sum(1), 0)
-    centred = curves.points.T - curves.spread(curves.mean(curves.points.T))
+    basis = _mode_basis(curves, circles, feet, across)
+    orthonormalise = _inverse_cholesky(curves.gram(basis))
+    modes = (orthonormalise @ curves.sum(basis * distances).T[..., None])[..., 0]
+    mode_jacobian = orthonormalise @ curves.products(basis, _distance_jacobian(family, parameters, feet, across))
+
+    def per_point(mode: int) -> Linearised:
+        root = np.sqrt(curves.counts)
+        return Linearised(modes[:, mode] / root, mode_jacobian[:, mode] / root[:, None])
+
+    normal_per_move = orthonormalise[:, MOVES, MOVES] @ np.stack([circles.middles, circles.tangents], 1)
+    leftover = np.maximum(curves.sum(distances**2) - np.square(modes).sum(1), 0)
     return Lines(
-        bends=modes[:, 2:] / np.sqrt(curves.counts)[:, None, None],
-        normals=normals,
-        normal_noise=noise,
-        roughness=np.sqrt((leftover + 2 * 0.08**2) / (curves.counts - 2)),  # two typical points steady a short curve
+        bow=per_point(BOW),
+        wave=per_point(WAVE),
+        roughness=np.sqrt((leftover + 2 * TYPICAL_ROUGHNESS**2) / (curves.counts - 2)),
+        normals=circles.normals - np.einsum("cmi,cm->ci", normal_per_move, modes[:, MOVES]),
+        normal_jacobian=-normal_per_move.mT @ mode_jacobian[:, MOVES],
+        normal_noise=normal_per_move,
+        middles=circles.middles,
         counts=curves.counts,
-        lengths=np.sqrt(12 * curves.mean(np.square(centred).sum(0))),
-        middles=middles,
-        scatter=curves.products(weighted, weighted),
-        valid=curves.max(seen.radius) < 0.995 * lens.radii[-1],
+        lengths=curves.lengths,
+        valid=curves.max(seen.radius) < NEAR_FOLD * lens.radii[-1],
     )
+
+
+def _distance_jacobian(family: Family, parameters: np.ndarray, feet: Sightings, across: Across) -> np.ndarray:
+    """Return the derivatives (7, N) of each point's distance from its great circle, which is held still."""
+    table = family.radial_jacobian(parameters)
+    radial = table.take(feet.row, 1) + feet.past_row * np.diff(table).take(feet.row, 1)
+    stretch = np.exp(parameters[STRETCH])
+    jacobian = np.empty((COUNT, len(feet.x)))
+    jacobian[RADIAL] = -(across.x * feet.cos + across.y * feet.sin) * radial
+    jacobian[SHIFT_X] = -family.side * stretch * across.x
+    jacobian[SHIFT_Y] = -family.side / stretch * across.y
+    jacobian[STRETCH] = across.x * feet.x - across.y * feet.y
+    return jacobian
+
+
+def _mode_basis(curves: Curves, circles: GreatCircles, feet: Sightings, across: Across) -> np.ndarray:
+    """Return the shift, tilt, parabola and cubic (4, N), not yet orthogonal."""
+    ahead, sideways = ((curves.spread(axis.T) * feet.rays).sum(0) for axis in (circles.middles, circles.tangents))
+    angle = np.arctan2(sideways, ahead)
+    first, last = -curves.max(-angle), curves.max(angle)
+    along = (angle - curves.spread((first + last) / 2)) / curves.spread((last - first) / 2 + 1e-9)  # -1 to 1
+    return np.stack([ahead * across.pixels, sideways * across.pixels, along * along, along * along * along])
+
+
+def _inverse_cholesky(gram: np.ndarray) -> np.ndarray:
+    """Return the lower triangular matrices (C, 4, 4) that make bases with these Gram matrices orthonormal."""
+    return np.linalg.inv(np.linalg.cholesky(gram * (1 + 1e-9 * np.eye(4)) + 1e-9 * np.eye(4)))

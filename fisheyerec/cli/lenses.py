@@ -28,9 +28,9 @@ def calibrate(
     **target: Any,
 ) -> None:
     """Estimate one lens from pictures, folders or video of one camera."""
-    from fisheyerec.calibration.api import UNSETTLED, calibrate_in_detail, is_unsettled, summarize
+    from fisheyerec.calibration.api import calibrate_in_detail, summarize
     from fisheyerec.calibration.drawing import draw_edges
-    from fisheyerec.calibration.sources import rgb_pictures
+    from fisheyerec.calibration.sources import shots
     from fisheyerec.io.atomic import check_free
     from fisheyerec.io.formats import find_pictures, is_video
     from fisheyerec.io.image_reading import TURNS, read_picture
@@ -46,10 +46,11 @@ def calibrate(
     calibration = calibrate_in_detail(inputs, method, checkpoint, device, frames)
     lens = calibration.lens
     click.echo(summarize(lens), err=True)
-    if is_unsettled(lens):
-        click.echo(f"warning: {UNSETTLED}", err=True)
+    if lens.confidence and lens.confidence.reason:
+        click.echo(f"warning: {lens.confidence.reason}", err=True)
     if edges or target["format"] == "colmap":
-        name, image = next(rgb_pictures(inputs, frames))
+        shot = next(shots(inputs, frames))
+        name, image = shot.name, shot.pixels
         if edges:
             write_picture(edges, Picture(draw_edges(image, calibration), "RGB"))
         if (

@@ -61,7 +61,7 @@ lens_output = together(
 )
 estimation = together(
     click.option("--method", type=choice("auto", "network", "lines"), default="auto", show_default=True),
-    click.option("--checkpoint", type=PATH, help="A .safetensors or .onnx file. [default: the shipped model]"),
+    click.option("--checkpoint", type=PATH, help="wide, compact, or a .safetensors or .onnx file. [default: wide]"),
     click.option("--device", default="cpu", show_default=True, help="Where the network runs: cpu, cuda or cuda:N."),
     click.option(
         "--frames",

@@ -87,13 +87,14 @@ def report(runs: Path, output: Path | None) -> None:
 )
 @options.overwrite
 def export(checkpoint: Path | None, output: Path, overwrite: bool) -> None:
-    """Write a checkpoint (default: the shipped model) as ONNX."""
-    from fisheyerec.calibration.estimator import SHIPPED
+    """Write a checkpoint, or the shipped `wide` (the default) or `compact`, as ONNX."""
     from fisheyerec.io.atomic import check_free
     from fisheyerec.models.export import export_half, export_onnx
+    from fisheyerec.models.shipped import find_checkpoint
 
-    check_free(output, overwrite, [checkpoint or SHIPPED])
-    (export_half if output.suffix == ".safetensors" else export_onnx)(checkpoint or SHIPPED, output)
+    source = find_checkpoint(checkpoint)
+    check_free(output, overwrite, [source])
+    (export_half if output.suffix == ".safetensors" else export_onnx)(source, output)
 
 
 COMMANDS = [synthesize, train, evaluate, reproduce, report, export]

@@ -5,7 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from fisheyerec.geometry.conversion import fit_coefficients, shape_curve
+from fisheyerec.geometry.coding import shape_curve
+from fisheyerec.geometry.conversion import fit_coefficients
 from fisheyerec.geometry.lenses import Fisheye
 
 Choice = TypeVar("Choice")

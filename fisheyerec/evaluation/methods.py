@@ -14,10 +14,12 @@ from fisheyerec.errors import FisheyeError
 from fisheyerec.evaluation.scoring import Answer, Method, reframed, to_uint8, true_lens
 from fisheyerec.geometry.conversion import classic_lens
 from fisheyerec.geometry.division import Division
-from fisheyerec.geometry.lenses import Fisheye, Lens, Pinhole
-from fisheyerec.models.checkpoint import Network, load_network
+from fisheyerec.geometry.lenses import Lens, Pinhole
+from fisheyerec.models.checkpoint import load_network
 from fisheyerec.models.devices import mixed_precision
+from fisheyerec.models.interface import LensNetwork
 from fisheyerec.models.letterbox import Letterbox
+from fisheyerec.models.outputs import lenses, parsing_labels
 from fisheyerec.models.rong import RongNet
 
 METHODS = ("network", "auto", "lines", "none", "mean", "oracle", "outline", "bukhari", "zhang", "rong")
@@ -25,7 +27,7 @@ FIXED_GUESS_DEG = 160
 PictureMethod = Callable[[list[np.ndarray]], Lens]  # uint8 RGB pictures from one camera
 
 
-def sample_method(name: str, protocol: str, network: Network | None, checkpoint: Path | None) -> Method:
+def sample_method(name: str, protocol: str, network: LensNetwork | None, checkpoint: Path | None) -> Method:
     """Return a method for synthesised samples."""
     if network is not None:
         return network_method(network)
@@ -67,7 +69,7 @@ def load_rong(checkpoint: Path | None, device: torch.device) -> RongNet:
     return network
 
 
-def network_method(network: Network) -> Method:
+def network_method(network: LensNetwork) -> Method:
     @torch.no_grad()
     def answer(batch: Batch) -> list[Answer]:
         size, own, image = batch.fisheye.shape[-1], network.config.size, batch.fisheye
@@ -75,32 +77,22 @@ def network_method(network: Network) -> Method:
             image = functional.interpolate(image, own, mode="bilinear", antialias=True)
         image = image.contiguous(memory_format=torch.channels_last)
         with mixed_precision(image.device):
-            if isinstance(network, RongNet):
-                return [Answer(_division(size, size, value)) for value in network.coefficient(image).tolist()]
-            estimate = network.estimate(image)
-        lenses = [
-            Fisheye(own, own, k1, k1, u0, v0, (k2 / k1,)).resized(size, size)
-            for k1, k2, u0, v0 in estimate.lens.tolist()
-        ]
-        if network.parsing is None or estimate.parsing_features is None:
-            return [Answer(lens) for lens in lenses]
-        features = functional.interpolate(estimate.parsing_features.float(), size, mode="bilinear")
-        parsings = (network.parsing.classifier(one[None])[0].argmax(0).cpu().numpy() + 1 for one in features)
-        return [Answer(*pair) for pair in zip(lenses, parsings, strict=True)]
+            outputs = network.read(image)
+        found = [lens.resized(size, size) for lens in lenses(outputs, own)]
+        if "parsing" not in outputs:
+            return [Answer(lens) for lens in found]
+        labels = parsing_labels(outputs).astype(np.int64)
+        logits = (functional.interpolate(one[None].float(), size, mode="bilinear")[0] for one in outputs["parsing"])
+        return [Answer(lens, labels[one.argmax(0).cpu().numpy()]) for lens, one in zip(found, logits, strict=True)]
 
     return answer
-
-
-def _division(width: int, height: int, coefficient: float) -> Division:
-    side = float(max(width, height))
-    return Division(width, height, side, side, (width - 1) / 2, (height - 1) / 2, (coefficient,))
 
 
 @torch.no_grad()
 def _rong_lens(network: RongNet, images: list[np.ndarray]) -> Lens:
     height, width = images[0].shape[:2]
     canvas = torch.from_numpy(Letterbox(width, height, network.config.size).fit(images[0]))
-    return _division(width, height, float(network.coefficient(canvas[None].to(network.centres.device))))
+    return Division.centred(width, height, float(network.read(canvas[None].to(network.centres.device))["division"]))
 
 
 def _unchanged(batch: Batch) -> list[Answer]:

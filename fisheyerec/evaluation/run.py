@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from fisheyerec.calibration.estimator import SHIPPED
 from fisheyerec.data.config import DataConfig
 from fisheyerec.data.stream import Stream
 from fisheyerec.errors import FisheyeError
@@ -22,6 +21,7 @@ from fisheyerec.io.image_writing import write_picture
 from fisheyerec.io.picture import Picture
 from fisheyerec.models.checkpoint import load_network, read_checkpoint
 from fisheyerec.models.devices import choose_device, hardware_name
+from fisheyerec.models.shipped import find_checkpoint
 
 log = logging.getLogger(__name__)
 SUMMARY, ROWS, SHEET = "summary.json", "per_image.csv", "sheet.png"
@@ -54,7 +54,7 @@ def evaluate(config: EvaluateConfig) -> dict[str, Any]:
         raise FisheyeError(f"unknown method {config.method!r}; choose from {', '.join(METHODS)}")
     if not config.limit or config.limit < 1:
         raise FisheyeError("limit must be 1 or more")
-    device, checkpoint = choose_device(config.device), Path(config.checkpoint) if config.checkpoint else None
+    device, checkpoint = choose_device(config.device), find_checkpoint(config.checkpoint) if config.checkpoint else None
     if config.cameras:
         method = picture_method(config.method, checkpoint, str(device))
         rows, examples = score_cameras(method, Path(config.cameras), config.case, config.frames)
@@ -65,8 +65,8 @@ def evaluate(config: EvaluateConfig) -> dict[str, Any]:
         }
     else:
         rows, examples, summary = _score_samples(config, checkpoint, device)
-    trained = config.method in ("network", "auto", "rong") and (checkpoint or SHIPPED).suffix == ".safetensors"
-    notes = read_checkpoint(checkpoint or SHIPPED)[0]["notes"] if trained else {}
+    trained = config.method in ("network", "auto", "rong") and find_checkpoint(checkpoint).suffix == ".safetensors"
+    notes = read_checkpoint(find_checkpoint(checkpoint))[0]["notes"] if trained else {}
     summary |= {
         "method": config.method,
         "label": config.label or config.method,
@@ -95,7 +95,9 @@ def _score_samples(
     data, network = config.data, None
     if config.method in ("network", "rong"):
         network = (
-            load_rong(checkpoint, device) if config.method == "rong" else load_network(checkpoint or SHIPPED, device)
+            load_rong(checkpoint, device)
+            if config.method == "rong"
+            else load_network(find_checkpoint(checkpoint), device)
         )
     stream = Stream(data, "validation", config.seed, device)
     log.info(f"Scoring {config.method} on {stream.description}: {data.protocol} protocol, {data.size} px")

@@ -44,9 +44,10 @@ class Scores:
         """Mean PSNR and SSIM, median lens errors, and mIoU over the classes that the labels hold."""
         column = {name: [row[name] for row in self.rows] for name in ("psnr", "ssim", "bend", "ray")}
         held = [row["fov_held"] for row in self.rows if "fov_held" in row]
-        labelled = self.confusion[1:, 1:]
-        present = labelled.sum(1) > 0
-        overlap = labelled.diagonal()[present] / (labelled.sum(0) + labelled.sum(1) - labelled.diagonal())[present]
+        labelled = self.confusion[1:]  # a labelled pixel that the parsing calls "other" is a miss
+        hits, truly, called = labelled[:, 1:].diagonal(), labelled.sum(1), labelled[:, 1:].sum(0)
+        present = truly > 0
+        overlap = hits[present] / (truly + called - hits)[present]
         return {
             "psnr": round(float(np.mean(column["psnr"])), 3),
             "ssim": round(float(np.mean(column["ssim"])), 4),

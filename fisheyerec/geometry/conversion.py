@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fisheyerec.errors import FisheyeError
-from fisheyerec.geometry.lenses import Confidence, Fisheye, Lens, Pinhole, Radial
+from fisheyerec.geometry.lenses import Box, Confidence, Fisheye, Lens, Pinhole, Radial
 
 LENS_VERSION = 1
 MODELS: dict[str, type[Lens]] = {kind.model: kind for kind in (Fisheye, Pinhole, Radial)}
@@ -21,28 +21,21 @@ CLASSIC_TYPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 MAX_CONVERSION_ERROR = 1e-3  # of the diagonal
 
 
-def shape_curve(shape: float, theta: np.ndarray) -> np.ndarray:
-    """Return the radius, in focal lengths, of the smooth lens whose series starts theta + shape theta^3.
-
-    The family holds the pinhole (1/3) and all four classic types exactly.
-    """
-    rate = math.sqrt(3 * shape if shape > 0 else -6 * shape) + 1e-9
-    return (np.tan(np.minimum(rate * theta, 1.55)) if shape > 0 else np.sin(rate * theta)) / rate
+def fit_series(theta: np.ndarray, wanted: np.ndarray, first_power: int, count: int) -> tuple[float, ...]:
+    """Return the `count` coefficients, of every second power from `first_power`, that best give `wanted` (N,)."""
+    top, powers = theta.max(), first_power + 2 * np.arange(count)
+    solution = np.linalg.lstsq((theta[:, None] / top) ** powers, wanted, rcond=None)[0]
+    return tuple((solution / top**powers).tolist())
 
 
-def fit_coefficients(theta: np.ndarray, radius: np.ndarray, count: int = 4) -> tuple[float, ...]:
-    """Return the fisheye coefficients that best give `radius` (N,), in focal lengths, at `theta` (N,)."""
-    top = theta.max()
-    powers = 2 * np.arange(count) + 3
-    solution = np.linalg.lstsq((theta[:, None] / top) ** powers, radius - theta, rcond=None)[0]
-    return tuple(float(value) for value in solution / top**powers)
+def fit_coefficients(theta: np.ndarray, radius: np.ndarray) -> tuple[float, ...]:
+    """Return the four fisheye coefficients that best give `radius` (N,), in focal lengths, at `theta` (N,)."""
+    return fit_series(theta, radius - theta, first_power=3, count=4)
 
 
 def frame_theta(lens: Lens) -> float:
     """Return the widest angle that the picture shows, in radians."""
-    x = max(lens.cx + 0.5, lens.width - 0.5 - lens.cx) / lens.fx
-    y = max(lens.cy + 0.5, lens.height - 0.5 - lens.cy) / lens.fy
-    return float(min(lens.theta_at(np.array(math.hypot(x, y))), lens.max_theta()))
+    return float(lens.corner_thetas().max())
 
 
 def convert(lens: Lens, model: str) -> Lens:
@@ -104,8 +97,11 @@ def lens_to_dict(lens: Lens, model: str | None = None) -> dict[str, Any]:
         content["max_theta_deg"] = float(lens.max_theta_deg)
     if lens.focal_assumed:
         content["focal_assumed"] = True
+    if lens.picture_box:
+        content["picture_box"] = [float(edge) for edge in lens.picture_box]
     if lens.confidence:
-        content["confidence"] = asdict(lens.confidence) | {"fov_interval_deg": list(lens.confidence.fov_interval_deg)}
+        stated = {name: value for name, value in asdict(lens.confidence).items() if value is not None}
+        content["confidence"] = stated | {"fov_interval_deg": list(lens.confidence.fov_interval_deg)}
     return content
 
 
@@ -130,7 +126,18 @@ def lens_from_dict(content: Mapping[str, Any]) -> Lens:
         raise FisheyeError("the lens's max_theta_deg must be above 0 and at most 180")
     assumed = content.get("focal_assumed") is True
     confidence = _confidence(content.get("confidence"))
-    return MODELS[model](int(width), int(height), fx, fy, cx, cy, k, circle, assumed, confidence)
+    box = _picture_box(content.get("picture_box"))
+    return MODELS[model](int(width), int(height), fx, fy, cx, cy, k, circle, assumed, confidence, box)
+
+
+def _picture_box(stated: object) -> Box | None:
+    if stated is None:
+        return None
+    if isinstance(stated, list | tuple) and len(stated) == 4:
+        box = Box(*(_number(edge, "picture_box") for edge in stated))
+        if min(box.size) > 0:
+            return box
+    raise FisheyeError("the lens's picture_box must be left, top, right, bottom, with something between them")
 
 
 def _confidence(stated: Any) -> Confidence | None:
@@ -138,7 +145,8 @@ def _confidence(stated: Any) -> Confidence | None:
         return None
     try:
         low, high = stated["fov_interval_deg"]
-        return Confidence(str(stated["level"]), (float(low), float(high)), float(stated["bend_px"]))
+        interval = float(low), float(high)
+        return Confidence(str(stated["level"]), interval, float(stated["bend_px"]), stated.get("reason"))
     except (KeyError, TypeError, ValueError):
         raise FisheyeError("the lens's confidence needs level, fov_interval_deg (two numbers) and bend_px") from None
 

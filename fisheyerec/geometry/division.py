@@ -1,7 +1,7 @@
 """The one-coefficient division model, which the paper's baselines estimate."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from fisheyerec.geometry.arrays import Array, Number, namespace
 from fisheyerec.geometry.lenses import Lens
@@ -14,6 +14,12 @@ class Division(Lens):
     """tan(theta) = radius / (1 + k radius^2), with k <= 0. Changing fx and fy with k / fx^2 fixed only zooms."""
 
     model: ClassVar[str] = "division"
+
+    @classmethod
+    def centred(cls, width: int, height: int, coefficient: float) -> Self:
+        """Return the lens whose `coefficient` is for radii in units of the longer side."""
+        side = float(max(width, height))
+        return cls(width, height, side, side, (width - 1) / 2, (height - 1) / 2, (coefficient,))
 
     def radius_at(self, theta: Array) -> Array:
         xp = namespace(theta)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -26,6 +26,33 @@ class Confidence:
     level: str  # "high", "medium" or "low"
     fov_interval_deg: tuple[float, float]  # holds Lens.fov_deg nine times in ten
     bend_px: float  # expected leftover bend of a straight line, at a 1000 px diagonal
+    reason: str | None = None  # why the level is low
+
+
+class Box(NamedTuple):
+    """A rectangle, in pixels from the frame's top left corner. The whole frame is (0, 0, width, height)."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    @property
+    def size(self) -> tuple[float, float]:
+        return self.right - self.left, self.bottom - self.top
+
+    @property
+    def middle(self) -> tuple[float, float]:
+        """As a pixel position."""
+        return (self.left + self.right - 1) / 2, (self.top + self.bottom - 1) / 2
+
+    @property
+    def corners(self) -> np.ndarray:
+        """As pixel positions (4, 2)."""
+        return np.array([(x, y) for x in (self.left, self.right) for y in (self.top, self.bottom)]) - 0.5
+
+    def scaled(self, sx: float, sy: float) -> Box:
+        return Box(self.left * sx, self.top * sy, self.right * sx, self.bottom * sy)
 
 
 @dataclass(frozen=True)
@@ -50,6 +77,7 @@ class Lens(Intrinsics):
     max_theta_deg: Number = None  # where the picture ends: the image circle
     focal_assumed: bool = False
     confidence: Confidence | None = None
+    picture_box: Box | None = None  # where the picture is, if bars or a mat take the rest of the frame
 
     def radius_at(self, theta: Array) -> Array:
         """Return the distance from the centre, in focal lengths, of rays `theta` radians off the axis."""
@@ -96,11 +124,19 @@ class Lens(Intrinsics):
         return math.hypot(self.width, self.height)
 
     @property
+    def bounds(self) -> Box:
+        """The part of the frame that holds picture."""
+        return self.picture_box or Box(0, 0, self.width, self.height)
+
+    def corner_thetas(self) -> np.ndarray:
+        """Return the angles (4,) at which the picture ends towards its corners, in radians."""
+        x, y = self.bounds.corners.T
+        return np.minimum(self.theta_at(length((x - self.cx) / self.fx, (y - self.cy) / self.fy)), self.max_theta())
+
+    @property
     def fov_deg(self) -> float:
         """The angle across the diagonal, or across the image circle where that is smaller."""
-        corners = np.array([[-0.5, -0.5], [self.width - 0.5, self.height - 0.5]])
-        theta = self.theta_at(length((corners[:, None, 0] - self.cx) / self.fx, (corners[:, 1] - self.cy) / self.fy))
-        return math.degrees(2 * np.minimum(theta, self.max_theta()).mean())
+        return math.degrees(2 * self.corner_thetas().mean())
 
     def resized(self, width: int, height: int) -> Self:
         """Return this lens for the same picture at another resolution."""
@@ -113,8 +149,16 @@ class Lens(Intrinsics):
                 f"the lens was made for {self.width}x{self.height} and the picture is {width}x{height}: "
                 "another aspect ratio means a crop or a turn that the lens does not describe"
             )
+        return self.stretched(width, height)
+
+    def stretched(self, width: int, height: int) -> Self:
+        """Return this lens for the picture resampled to any size, whether or not that keeps its aspect ratio."""
+        sx, sy = width / self.width, height / self.height
         cx, cy = (self.cx + 0.5) * sx - 0.5, (self.cy + 0.5) * sy - 0.5
-        return replace(self, width=width, height=height, fx=self.fx * sx, fy=self.fy * sy, cx=cx, cy=cy)
+        box = self.picture_box and self.picture_box.scaled(sx, sy)
+        return replace(
+            self, width=width, height=height, fx=self.fx * sx, fy=self.fy * sy, cx=cx, cy=cy, picture_box=box
+        )
 
     def to_dict(self, model: str | None = None) -> dict[str, Any]:
         """Return the lens file's content, converted to `model` if that is another one."""

@@ -89,7 +89,7 @@ def view_warp(lens: Lens, view: View) -> Warp:
 
     def filled(focals: np.ndarray, per_side: int) -> np.ndarray:
         pixels, valid = Warp(lens, camera(focals[:, None]), rotation).locate(outline(width, height, per_side))
-        return (valid & in_frame(pixels, lens.width, lens.height, 0)).all(1)
+        return (valid & in_frame(pixels - (lens.bounds.left, lens.bounds.top), *lens.bounds.size, 0)).all(1)
 
     return Warp(lens, camera(_least_focal(filled, widest)), rotation)
 
@@ -113,7 +113,7 @@ def _least_focal(filled: Callable[[np.ndarray, int], np.ndarray], least: float) 
 
 def _picture_edge(lens: Lens) -> np.ndarray:
     """Return rays (N, 3) around the picture: its frame, or its image circle where that comes first."""
-    rays = lens.unproject(outline(lens.width, lens.height, 129))[0]
+    rays = lens.unproject(outline(*lens.bounds.size, 129) + np.array([lens.bounds.left, lens.bounds.top]))[0]
     theta = np.minimum(np.arccos(rays[:, 2].clip(-1, 1)), lens.max_theta())
     turn = np.arctan2(rays[:, 1], rays[:, 0])
     return np.stack([np.sin(theta) * np.cos(turn), np.sin(theta) * np.sin(turn), np.cos(theta)], 1)

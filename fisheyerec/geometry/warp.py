@@ -32,13 +32,13 @@ class Warp:
         return Warp(self.target, self.source, self.rotation.T)
 
 
-def in_frame(pixels: np.ndarray, width: int, height: int, margin: float = 0.5) -> np.ndarray:
+def in_frame(pixels: np.ndarray, width: float, height: float, margin: float = 0.5) -> np.ndarray:
     """Say which pixels (..., 2) are within `margin` of the outermost pixel centres."""
     x, y = pixels[..., 0], pixels[..., 1]
     return (x >= -margin) & (x <= width - 1 + margin) & (y >= -margin) & (y <= height - 1 + margin)
 
 
-def outline(width: int, height: int, per_side: int) -> np.ndarray:
+def outline(width: float, height: float, per_side: int) -> np.ndarray:
     """Return (4 per_side, 2) points along a frame's outermost pixel centres."""
     t, zero = np.linspace(0, 1, per_side), np.zeros(per_side)
     return np.stack([np.r_[t, t, zero, zero + 1] * (width - 1), np.r_[zero, zero + 1, t, t] * (height - 1)], 1)

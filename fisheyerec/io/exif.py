@@ -13,6 +13,8 @@ from fisheyerec.geometry.cameras import Camera
 from fisheyerec.geometry.lenses import Lens, Pinhole
 
 FILM_DIAGONAL_MM = 43.27
+UNIT_MM: dict[object, float] = {2: 25.4, 3: 10.0, 4: 1.0}  # by FocalPlaneResolutionUnit
+SHORTEST_FOCAL, LONGEST_FOCAL = 0.15, 100  # in diagonals; beyond, the tags are wrong
 DESCRIPTIVE = {
     *(Base.ImageDescription, Base.Make, Base.Model, Base.Software, Base.DateTime, Base.Artist, Base.Copyright),
     *(Base.XResolution, Base.YResolution, Base.ResolutionUnit, Base.HostComputer, Base.Rating, Base.RatingPercent),
@@ -20,6 +22,20 @@ DESCRIPTIVE = {
 }
 FOCAL_PLANE = (Base.FocalPlaneXResolution, Base.FocalPlaneYResolution, Base.FocalPlaneResolutionUnit)
 STALE = {*FOCAL_PLANE, Base.FocalLength, Base.FocalLengthIn35mmFilm, Base.SubjectLocation, 0x9214}  # subject area
+
+
+def relative_focal(exif: Image.Exif) -> float | None:
+    """Return the stated focal length in diagonals of the picture, which resizing leaves as it is."""
+    details = exif.get_ifd(IFD.Exif) if IFD.Exif in exif else {}
+
+    def number(tag: int) -> float:
+        value = details.get(tag)
+        return float(value) if isinstance(value, int | float | IFDRational) and value > 0 else math.nan
+
+    pixels_per_mm = number(Base.FocalPlaneXResolution) / UNIT_MM.get(details.get(Base.FocalPlaneResolutionUnit), 25.4)
+    sensor_diagonal = math.hypot(number(Base.ExifImageWidth), number(Base.ExifImageHeight)) / pixels_per_mm
+    stated = number(Base.FocalLengthIn35mmFilm) / FILM_DIAGONAL_MM, number(Base.FocalLength) / sensor_diagonal
+    return next((focal for focal in stated if SHORTEST_FOCAL < focal < LONGEST_FOCAL), None)
 
 
 def describe(original: Image.Exif, source: Camera, camera: Camera) -> Image.Exif:

@@ -1,6 +1,7 @@
 """Writing a lens for this and other tools."""
 
 import json
+import logging
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +16,8 @@ from fisheyerec.geometry.views import View
 from fisheyerec.io.atomic import atomic_path, check_free
 from fisheyerec.io.ffmpeg_filter import ffmpeg_filter
 from fisheyerec.io.formats import LENS_FORMATS
+
+log = logging.getLogger(__name__)
 
 
 def write_lens(
@@ -45,7 +48,11 @@ def write_lens(
 def lens_text(lens: Lens, format: str, view: View | None = None) -> str:
     if format not in LENS_FORMATS:
         raise FisheyeError(f"unknown lens format {format!r}; choose from {', '.join(LENS_FORMATS)}")
-    return ffmpeg_filter(lens, view or View(), None)[0] if format == "ffmpeg" else WRITERS[format](lens)
+    if format == "ffmpeg":
+        return ffmpeg_filter(lens, view or View(), None)[0]
+    if lens.focal_assumed:
+        log.warning("warning: the focal length in this file is a guess: lines come out straight, but angles may be off")
+    return WRITERS[format](lens)
 
 
 def as_stored(lens: Lens, transposed: int, rows: int, columns: int) -> Lens:

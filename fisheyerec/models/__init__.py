@@ -1,1 +1,1 @@
-"""FishEyeRecNet, its parts and its weights."""
+"""The networks: FishEyeRecNet and its parts, `wide`, and Rong's baseline."""

@@ -15,13 +15,16 @@ from fisheyerec.io.atomic import atomic_path
 from fisheyerec.models.config import LensCoding, ModelConfig
 from fisheyerec.models.network import FishEyeRecNet
 from fisheyerec.models.rong import RongConfig, RongNet
+from fisheyerec.models.wide import WideConfig, WideNet
 
 CHECKPOINT_VERSION = 1
-Network = FishEyeRecNet | RongNet
+Network = FishEyeRecNet | RongNet | WideNet
 
 
 def build_network(description: dict[str, Any], base_weights: str | None = None) -> Network:
     """Build the network that a `configs/model/` file, or a checkpoint's copy of one, describes."""
+    if description.get("kind") == WideConfig.kind:
+        return WideNet(WideConfig(**description))
     if "bins" in description:
         return RongNet(RongConfig(**{key: value for key, value in description.items() if key != "coding"}))
     values: dict[str, Any] = description | {"coding": LensCoding(**description["coding"])}

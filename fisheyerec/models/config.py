@@ -7,8 +7,8 @@ from dataclasses import dataclass
 class LensCoding:
     """How the estimator's four outputs become a lens: code = mean + scale * output.
 
-    With S the input's side, `linear` codes (k1, k2, du, dv) / S. `wide` codes log(k1 / S), the bulge
-    (1/3 - k2/k1) S / k1, du / S and dv / S; there the first mostly sets zoom and the second straightness.
+    With S the input's side, `linear` codes (k1, k2, du, dv) / S. `wide` codes the four numbers of
+    `geometry.coding.LensCode`, of which the first mostly sets zoom and the second straightness.
     """
 
     kind: str

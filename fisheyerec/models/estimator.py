@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from fisheyerec.geometry.coding import bulge_of, shape_of
 from fisheyerec.models.base import STRIDE
 from fisheyerec.models.blocks import convolution, deconvolution
 from fisheyerec.models.config import ModelConfig
@@ -55,7 +56,7 @@ class Estimator(nn.Module):
         first, second, du, dv = (self.mean + self.scale * outputs).unbind(1)
         if self.config.coding.kind == "wide":
             first = first.exp()
-            second = first * (1 / 3 - second * first)
+            second = first * shape_of(first, second)
         return torch.stack([first * size, second * size, du * size + (size - 1) / 2, dv * size + (size - 1) / 2], 1)
 
     def encode(self, parameters: Tensor) -> Tensor:
@@ -63,6 +64,6 @@ class Estimator(nn.Module):
         size = self.config.size
         first, second = parameters[:, 0] / size, parameters[:, 1] / size
         if self.config.coding.kind == "wide":
-            first, second = first.log(), (1 / 3 - second / first) / first
+            first, second = first.log(), bulge_of(first, second / first)
         code = torch.cat([first[:, None], second[:, None], (parameters[:, 2:] - (size - 1) / 2) / size], 1)
         return (code - self.mean) / self.scale

@@ -9,40 +9,20 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from fisheyerec.errors import FisheyeError
 from fisheyerec.io.atomic import atomic_path
 from fisheyerec.models.checkpoint import load_network, read_checkpoint, save_checkpoint
-from fisheyerec.models.network import FishEyeRecNet
-
-UNSTATED_SPREAD = (0.15, 0.2, 0.015, 0.015)  # for a network that predicts none
+from fisheyerec.models.interface import LensNetwork
 
 
-class Reader(nn.Module):
-    """The network as `calibrate` and the ONNX file run it."""
+class _Reader(nn.Module):
+    """Makes `read` the forward pass, which is what the exporter traces."""
 
-    def __init__(self, network: FishEyeRecNet) -> None:
+    def __init__(self, network: LensNetwork) -> None:
         super().__init__()
         self.network = network
 
-    @classmethod
-    def load(cls, checkpoint: Path, device: torch.device | str = "cpu") -> "Reader":
-        network = load_network(checkpoint, device)
-        if not isinstance(network, FishEyeRecNet):
-            raise FisheyeError(f"{checkpoint}: holds a baseline, which only `evaluate method=rong` runs")
-        return cls(network).eval()
-
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
-        """Map RGB in 0..1 (B, 3, S, S) to the lens (B, 4), its spread (B, 4) and any parsing logits (B, C, P, P).
-
-        The spread is the expected absolute error of the `wide` code: see `LensCoding`.
-        """
-        network, config = self.network, self.network.config
-        lens, outputs, _, features = network.estimate(image)
-        if config.uncertainty and config.coding.kind == "wide":
-            spread = torch.exp(outputs[:, 4:] - 1) * network.estimator.scale
-        else:
-            spread = 0 * lens + lens.new_tensor(UNSTATED_SPREAD)
-        return (lens, spread, network.parsing.classifier(features)) if network.parsing else (lens, spread)
+        return tuple(self.network.read(image).values())
 
 
 def export_half(checkpoint: Path, output: Path) -> None:
@@ -53,17 +33,15 @@ def export_half(checkpoint: Path, output: Path) -> None:
 
 
 def export_onnx(checkpoint: Path, output: Path) -> None:
-    """Write a graph from `image` to `lens`, `spread` and `parsing` (a baseline's `bins`), for any batch size."""
+    """Write a graph from `image` to the network's named outputs (see `models.outputs`), for any batch size."""
     network = load_network(checkpoint).to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
-    reader: nn.Module = network
-    size, names = network.config.size, ["bins"]
-    if isinstance(network, FishEyeRecNet):
-        reader, names = Reader(network).eval(), ["lens", "spread", "parsing"][: 3 if network.parsing else 2]
+    example = torch.zeros(2, 3, network.config.size, network.config.size)
+    names = list(network.read(example))
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            reader,
-            (torch.zeros(2, 3, size, size),),
+            _Reader(network).eval(),
+            (example,),
             input_names=["image"],
             output_names=names,
             dynamic_shapes=({0: "batch"},),

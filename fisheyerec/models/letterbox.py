@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from fisheyerec.io.resize import shrink
@@ -36,9 +37,12 @@ class Letterbox:
         canvas[:, top : top + height, left : left + width] = small.transpose(2, 0, 1) / 255
         return canvas
 
-    def to_picture(self, points: np.ndarray) -> np.ndarray:
-        """Map canvas pixels (..., 2) to the picture's."""
-        return (points - (self.size - 1) / 2) * self.scale + (np.array([self.width, self.height]) - 1) / 2
+    def crop(self, canvas_map: np.ndarray, width: int, height: int) -> np.ndarray:
+        """Resample a map (M, M) over the canvas to (height, width) over the picture alone."""
+        step = self.inner / (width, height) * len(canvas_map) / self.size
+        first = (len(canvas_map) - 1) / 2 - step * (np.array([width, height]) - 1) / 2
+        matrix, flags = np.column_stack([np.diag(step), first]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(canvas_map, matrix, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
     def to_canvas(self, points: np.ndarray) -> np.ndarray:
         return (points - (np.array([self.width, self.height]) - 1) / 2) / self.scale + (self.size - 1) / 2

@@ -3,7 +3,8 @@
 import math
 from typing import NamedTuple
 
-from torch import Tensor, nn
+import torch
+from torch import Tensor
 from torch.nn import functional
 
 from fisheyerec.errors import FisheyeError
@@ -11,8 +12,11 @@ from fisheyerec.geometry.lenses import Pinhole
 from fisheyerec.models.base import STRIDE, Base
 from fisheyerec.models.config import ModelConfig
 from fisheyerec.models.estimator import Estimator
+from fisheyerec.models.interface import LensNetwork
 from fisheyerec.models.parsing import Parsing
 from fisheyerec.models.rectification_layer import RectificationLayer, lens_from_parameters
+
+UNSTATED_SPREAD = (0.15, 0.2, 0.015, 0.015)  # for a network that predicts none
 
 
 class Estimate(NamedTuple):
@@ -33,7 +37,9 @@ class Prediction(NamedTuple):
     rectified_parsing: Tensor | None  # (B, classes, view height / stride, view width / stride)
 
 
-class FishEyeRecNet(nn.Module):
+class FishEyeRecNet(LensNetwork):
+    config: ModelConfig
+
     def __init__(self, config: ModelConfig, base_weights: str | None = None) -> None:
         super().__init__()
         if config.size % STRIDE or config.size < 2 * STRIDE:
@@ -53,6 +59,15 @@ class FishEyeRecNet(nn.Module):
         first, features = self.parsing(image, deep) if self.parsing else (None, None)
         outputs = self.estimator(image, tap, deep, features)
         return Estimate(self.estimator.decode(outputs[:, :4]), outputs, first, features)
+
+    def read(self, image: Tensor) -> dict[str, Tensor]:
+        lens, outputs, _, features = self.estimate(image)
+        if self.config.uncertainty and self.config.coding.kind == "wide":
+            spread = torch.exp(outputs[:, 4:] - 1) * self.estimator.scale
+        else:
+            spread = 0 * lens + lens.new_tensor(UNSTATED_SPREAD)
+        parsing = {"parsing": self.parsing.classifier(features)} if self.parsing else {}
+        return {"lens": lens, "spread": spread} | parsing
 
     def forward(self, image: Tensor, view: Pinhole) -> Prediction:
         """Estimate the lens of images (B, 3, S, S), and rectify them and their parsing into `view`."""

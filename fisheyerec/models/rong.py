@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from fisheyerec.models.interface import LensNetwork
+
 
 @dataclass(frozen=True)
 class RongConfig:
@@ -14,7 +16,8 @@ class RongConfig:
     hidden: int
 
 
-class RongNet(nn.Module):
+class RongNet(LensNetwork):
+    config: RongConfig
     centres: Tensor
 
     def __init__(self, config: RongConfig) -> None:
@@ -46,6 +49,6 @@ class RongNet(nn.Module):
         """Map RGB in 0..1 (B, 3, S, S) to logits over the bins (B, bins)."""
         return self.layers(4 * image - 2).float()
 
-    def coefficient(self, image: Tensor) -> Tensor:
-        """Return lambda (B,): the bins' centres weighted by their probability."""
-        return (self(image).softmax(1) * self.centres).sum(1)
+    def read(self, image: Tensor) -> dict[str, Tensor]:
+        logits = self(image)
+        return {"bins": logits, "division": (logits.softmax(1) * self.centres).sum(1)}

@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import cv2
-import numpy as np
 from tqdm import tqdm
 
-from fisheyerec.calibration.sources import rgb_pictures, spread_over
+from fisheyerec.calibration.sources import Shot, shots, spread_over
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.views import View
 from fisheyerec.io.formats import is_video
@@ -78,19 +77,19 @@ def _prepare(
     return tasks, job
 
 
-def _sample(tasks: list[Task], count: int) -> Iterator[np.ndarray]:
+def _sample(tasks: list[Task], count: int) -> Iterator[Shot]:
     """Yield pictures from across the inputs. Unreadable or odd-sized ones are reported when their turn comes."""
-    pictures: list[np.ndarray] = []
+    pictures: list[Shot] = []
     first_error = None
     for task in spread_over(tasks, count):
         try:
-            pictures += [image for _, image in rgb_pictures(task.source, max(count // len(tasks), 1))]
+            pictures += shots(task.source, max(count // len(tasks), 1))
         except FisheyeError as error:
             first_error = first_error or error
     if not pictures and first_error:
         raise first_error
-    usual = Counter(image.shape for image in pictures).most_common(1)[0][0]
-    yield from (image for image in pictures if image.shape == usual)
+    usual = Counter(image.size for image in pictures).most_common(1)[0][0]
+    yield from (image for image in pictures if image.size == usual)
 
 
 def _run(tasks: list[Task], job: Job) -> Outcome:

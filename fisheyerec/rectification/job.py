@@ -12,7 +12,8 @@ import numpy as np
 from tqdm import tqdm
 
 from fisheyerec.calibration.api import summarize
-from fisheyerec.calibration.estimator import load_estimator
+from fisheyerec.calibration.guess import load_guesser
+from fisheyerec.calibration.sources import Shot
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.lenses import Lens
 from fisheyerec.geometry.views import View, kept_share
@@ -60,7 +61,7 @@ class Job:
         labels = self.labels or picture.mode == "P"  # blending palette ids would invent others
         if self.labels and picture_format(task.output) not in ("PNG", "TIFF"):
             raise FisheyeError(f"{task.output}: only PNG and TIFF keep label ids")
-        warper = self._warper(task, picture.size, None if self.labels else picture.rgb)
+        warper = self._warper(task, picture.size, None if self.labels else lambda: Shot.of(str(task.source), picture))
         same_format = picture_format(task.output) == PICTURE_FORMATS.get(task.source.suffix.lower())
         if warper.is_identity and same_format:
             with atomic_path(task.output) as scratch:
@@ -143,7 +144,7 @@ class Job:
             write_picture(path, side_by_side(before(), after()))
         if path := task.extras.get("parsing"):
             write_picture(
-                path, rectified_parsing(before(), load_estimator(self.choice.checkpoint, self.choice.device), warper)
+                path, rectified_parsing(before(), load_guesser(self.choice.checkpoint, self.choice.device), warper)
             )
         if path := task.extras.get("mask"):
             write_picture(path, Picture(warper.mask().astype(np.uint8) * 255, "L"))

@@ -9,9 +9,9 @@ from typing import Any
 
 import cv2
 
-from fisheyerec.calibration.api import UNSETTLED, calibrate, is_unsettled
+from fisheyerec.calibration.api import calibrate
 from fisheyerec.calibration.rim import find_rim
-from fisheyerec.calibration.sources import FRAMES, rgb_pictures
+from fisheyerec.calibration.sources import FRAMES, shots
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.conversion import CLASSIC_TYPES, classic_lens, lens_from_dict
 from fisheyerec.geometry.lenses import Lens, Radial
@@ -53,12 +53,12 @@ def _named_lens(kind: str, rest: str, size: tuple[int, int] | None, picture: Cal
         raise FisheyeError(f"the lens {kind}:{rest} needs the picture's size")
     rim = None
     if picture and span != "diagonal":
-        rim = find_rim(cv2.cvtColor(next(rgb_pictures(picture(), 1))[1], cv2.COLOR_RGB2GRAY))
+        rim = find_rim(cv2.cvtColor(next(shots(picture(), 1)).pixels, cv2.COLOR_RGB2GRAY))
     lens = classic_lens(kind, float(number), *size, circular=span == "circle" or rim is not None)
     if rim is None:
         return lens
-    focal = lens.fx * 2 * rim.radius / min(size)
-    return replace(lens, fx=focal, fy=focal, cx=float(rim.centre[0]), cy=float(rim.centre[1]))
+    (fx, fy), (cx, cy) = (lens.fx * 2 * rim.radii / min(size)).tolist(), rim.centre.tolist()
+    return replace(lens, fx=fx, fy=fy, cx=cx, cy=cy)
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,6 @@ class LensChoice:
 
     def estimate(self, source: Any) -> Lens:
         lens = calibrate(source, self.method, checkpoint=self.checkpoint, device=self.device, frames=self.frames)
-        if is_unsettled(lens):
-            raise FisheyeError(UNSETTLED)
+        if lens.confidence and lens.confidence.reason:
+            raise FisheyeError(lens.confidence.reason)
         return lens

@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from fisheyerec.calibration.estimator import Estimator
+from fisheyerec.calibration.guess import Guesser
 from fisheyerec.io.exif import describe
 from fisheyerec.io.picture import Picture
 from fisheyerec.models.palette import PALETTE
@@ -48,7 +48,7 @@ def side_by_side(before: np.ndarray, after: np.ndarray) -> Picture:
     return Picture(np.hstack([left, np.full((height, 8, 3), 255, np.uint8), right]), "RGB")
 
 
-def rectified_parsing(image: np.ndarray, estimator: Estimator, warper: Warper) -> Picture:
+def rectified_parsing(image: np.ndarray, guesser: Guesser, warper: Warper) -> Picture:
     """Return a palette picture: ADE20K's class numbers, shown in colour."""
-    labels = cv2.resize(estimator.guess(image).labels(), warper.source_size, interpolation=cv2.INTER_NEAREST_EXACT)
+    labels = cv2.resize(guesser.guess(image).labels(), warper.source_size, interpolation=cv2.INTER_NEAREST_EXACT)
     return Picture(warper.labels(labels), "P", PALETTE.tobytes())

@@ -35,6 +35,7 @@ class Objective(nn.Module):
         if isinstance(self.network, RongNet):
             loss = bin_loss(self.network, batch)
             return loss, {"bins": loss.detach()}
+        assert isinstance(self.network, FishEyeRecNet)
         losses = self._losses(self.network, self.network(batch.fisheye, batch.view()), batch)
         total = torch.stack(
             [

@@ -63,7 +63,7 @@ def test_rong_learns_to_recover_a_known_coefficient():
     for step in range(config.steps):
         stepper(batch, step)
     torch.testing.assert_close(
-        network.coefficient(batch.fisheye), fit_division(*batch.parameters.T[:2] / 64), atol=0.25, rtol=0
+        network.read(batch.fisheye)["division"], fit_division(*batch.parameters.T[:2] / 64), atol=0.25, rtol=0
     )
 
 
