@@ -6,7 +6,7 @@ output_dir: outputs/reproduce
 budget: short      # a key of budgets
 limit: null        # validation samples; default: the budget's
 seeds: [0, 1]      # of the lenses ablations
-every_run: []      # overrides for every training run, such as [compile=network]
+every_run: []      # overrides for every training run, such as ['compile=network']
 
 budgets:           # the overrides of each family of runs
   short:           # hours on a CPU

@@ -1,5 +1,6 @@
 """The list of runs and evaluations behind `fisheyerec reproduce`."""
 
+import json
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -64,14 +65,17 @@ def reproduce_all(overrides: Sequence[str]) -> Path | None:
         evaluations[f"cameras/{method}"] = [f"method={method}", f"cameras={settings['cameras']}"]
     limit = settings["limit"] or settings["budgets"][settings["budget"]]["limit"]
     for name, own in evaluations.items():
-        summary = root / "scores" / name / SUMMARY
-        trained_at = max(
-            (path.stat().st_mtime for run, path in checkpoints.items() if run == summary.parent.name), default=0
+        folder = root / "scores" / name
+        wanted = EvaluateConfig.from_dict(
+            compose_config("evaluate", [*own, *data, f"limit={limit}", f"output_dir={folder}"])
         )
-        if not summary.exists() or summary.stat().st_mtime < trained_at:
-            evaluate(
-                EvaluateConfig.from_dict(
-                    compose_config("evaluate", [*own, *data, f"limit={limit}", f"output_dir={summary.parent}"])
-                )
-            )
-    return write_report(root / "scores", root / "report")
+        if not _is_current(folder / SUMMARY, wanted.test_set(), checkpoints.get(folder.name)):
+            evaluate(wanted)
+    return write_report(sorted(root / "scores" / name for name in evaluations), root / "report")
+
+
+def _is_current(summary: Path, test_set: str, checkpoint: Path | None) -> bool:
+    """Say whether `summary` holds the score of this checkpoint, as it is now, on this test set."""
+    if not summary.exists() or (checkpoint and summary.stat().st_mtime < checkpoint.stat().st_mtime):
+        return False
+    return bool(json.loads(summary.read_bytes()).get("test_set") == test_set)

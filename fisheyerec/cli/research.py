@@ -76,8 +76,9 @@ def reproduce(overrides: tuple[str, ...]) -> None:
 def report(runs: Path, output: Path | None) -> None:
     """Turn the evaluations under RUNS into tables and figures."""
     from fisheyerec.evaluation.report import write_report
+    from fisheyerec.evaluation.results import find_evaluations
 
-    click.echo(write_report(runs, output or runs / "report"))
+    click.echo(write_report(find_evaluations(runs), output or runs / "report"))
 
 
 @click.command()

@@ -23,13 +23,13 @@ PUBLISHED = [
 ABLATION = re.compile(r"(.+)_(full|no_parsing_loss|no_parsing)(_\d+)?")
 
 
-def write_report(runs: Path, folder: Path) -> Path:
+def write_report(evaluations: list[Path], folder: Path) -> Path:
     parts = [
         "# Results",
         "Intervals are 95% bootstrap intervals over images. PSNR and SSIM are means, bend and ray medians. "
         "bukhari, zhang and rong estimate no zoom, so each image gets the one that scores best.",
     ]
-    for number, (description, results) in enumerate(load_groups(runs).items(), 1):
+    for number, (description, results) in enumerate(load_groups(evaluations).items(), 1):
         parts.append(f"## {_text(description)}")
         if results[0].summary["protocol"] == "cameras":
             keys = ("bend_median", "bend_p90", "ray_median", "ray_p90")

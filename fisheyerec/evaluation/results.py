@@ -37,21 +37,36 @@ class Result:
         return np.vsplit(column, self.summary["examples"])
 
 
-def load_groups(root: Path) -> dict[str, list[Result]]:
-    """Return the results under `root` by test set, keyed by a description of it."""
-    groups = defaultdict(list)
-    for path in sorted(root.rglob(SUMMARY)):
-        summary = json.loads(path.read_bytes())
-        with (path.parent / ROWS).open(newline="", encoding="utf-8") as file:
-            result = Result(path.parent, summary, list(csv.DictReader(file)))
-        if summary["protocol"] == "cameras":
-            key = f"real cameras, case {summary['case']}"
-        else:
-            key = f"{summary['protocol']} protocol, {summary['size']} px, seed {summary['seed']}"
-        groups[f"{key}, {summary['images']} images from {summary['data']}"].append(result)
-    if not groups:
+def find_evaluations(root: Path) -> list[Path]:
+    """Return the folder of every evaluation under `root`."""
+    if not (folders := sorted(path.parent for path in root.rglob(SUMMARY))):
         raise FisheyeError(f"{root}: holds no evaluation; run `fisheyerec evaluate` or `fisheyerec reproduce` first")
-    return {key: sorted(group, key=lambda one: ORDER.index(one.summary["method"])) for key, group in groups.items()}
+    return folders
+
+
+def load_groups(folders: list[Path]) -> dict[str, list[Result]]:
+    """Return the results in `folders` by test set, keyed by a description of it."""
+    by_test_set = defaultdict(list)
+    for folder in folders:
+        summary = json.loads((folder / SUMMARY).read_bytes())
+        with (folder / ROWS).open(newline="", encoding="utf-8") as file:
+            # With no fingerprint, nothing shows that it shares a test set with another.
+            test_set = summary.get("test_set", f"of {folder}")
+            by_test_set[test_set].append(Result(folder, summary, list(csv.DictReader(file))))
+    return {
+        f"{_describe(group[0].summary)} (test set {test_set})": sorted(
+            group, key=lambda one: ORDER.index(one.summary["method"])
+        )
+        for test_set, group in by_test_set.items()
+    }
+
+
+def _describe(summary: dict[str, Any]) -> str:
+    if summary["protocol"] == "cameras":
+        kind = f"real cameras, case {summary['case']}"
+    else:
+        kind = f"{summary['protocol']} protocol, {summary['size']} px, seed {summary['seed']}"
+    return f"{kind}, {summary['images']} images from {summary['data']}"
 
 
 def interval(values: np.ndarray, digits: int, statistic: Any = np.mean) -> str:

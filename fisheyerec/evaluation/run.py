@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from fisheyerec.data.config import DataConfig
+from fisheyerec.data.fingerprint import data_identity, fingerprint, folder_fingerprint
 from fisheyerec.data.stream import Stream
 from fisheyerec.errors import FisheyeError
 from fisheyerec.evaluation.cameras import score_cameras, summarize_cameras
@@ -40,6 +41,12 @@ class EvaluateConfig:
     cameras: str | None
     case: str
     frames: int
+
+    def test_set(self) -> str:
+        """Return a fingerprint of what is scored. Only scores with equal ones can be compared."""
+        if self.cameras:
+            return fingerprint(folder_fingerprint(Path(self.cameras)), self.case, self.case != "pooled" and self.frames)
+        return fingerprint(data_identity(self.data), self.seed, self.limit)
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "EvaluateConfig":
@@ -71,6 +78,7 @@ def evaluate(config: EvaluateConfig) -> dict[str, Any]:
         "method": config.method,
         "label": config.label or config.method,
         "images": len(rows),
+        "test_set": config.test_set(),
         "seconds": round(float(np.median([row["seconds"] for row in rows])), 5),
         "tiles": list(examples[0]),
         "examples": len(examples),

@@ -10,6 +10,7 @@ import torch
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
+from fisheyerec.data.fingerprint import data_identity
 from fisheyerec.data.stream import Stream
 from fisheyerec.errors import FisheyeError
 from fisheyerec.models.checkpoint import Network, build_network
@@ -45,13 +46,14 @@ def train_in(world: World, config: TrainConfig) -> Path:
     if path.exists():
         notes = resume_run(path, network, stepper.optimizer, config)
     elif config.init_from:
-        load_initial_weights(Path(config.init_from), network)
+        load_initial_weights(config.init_from, network)
     first, leader = notes["step"], world.rank == 0
     if first >= config.steps:
         log.info(f"{path}: already trained for {first} steps")
         return path
     if leader:
         log.info(f"Training on {training.description}, from step {first} of {config.steps}, on {world.device}")
+    data = data_identity(config.data)
     writer = SummaryWriter(config.output_dir, purge_step=first + 1) if leader else None
 
     starts = range(first * config.batch_size + world.rank * share, config.steps * config.batch_size, config.batch_size)
@@ -78,7 +80,7 @@ def train_in(world: World, config: TrainConfig) -> Path:
                 for name, value in losses.items():
                     writer.add_scalar(f"loss/{name}", value, step)
                 if due[1] or last:
-                    facts = {"step": step, "samples": step * config.batch_size, "processes": world.size}
+                    facts = {"step": step, "samples": step * config.batch_size, "processes": world.size, "data": data}
                     spent = {
                         "seconds": notes["seconds"] + time.monotonic() - started,
                         "hardware": hardware_name(world.device),

@@ -7,11 +7,18 @@ from typing import Any
 import torch
 from torch.optim import Optimizer
 
+from fisheyerec.data.fingerprint import data_identity
 from fisheyerec.errors import FisheyeError
 from fisheyerec.models.checkpoint import Network, read_checkpoint, save_checkpoint, with_prefix
+from fisheyerec.models.shipped import find_checkpoint
 from fisheyerec.training.config import TrainConfig
 
 CHECKPOINT_NAME = "last.safetensors"
+# Changing these makes a run longer, faster or differently logged, and leaves its result as it is, but for rounding.
+FREE_SETTINGS = {
+    *("output_dir", "steps", "max_minutes", "device", "compile", "channels_last", "data.workers", "data.cache_gb"),
+    *("log_every", "checkpoint_every", "validate_every", "validation_samples"),
+}
 
 
 def save_run(path: Path, network: Network, optimizer: Optimizer, config: TrainConfig, facts: dict[str, Any]) -> None:
@@ -26,8 +33,7 @@ def save_run(path: Path, network: Network, optimizer: Optimizer, config: TrainCo
 def resume_run(path: Path, network: Network, optimizer: Optimizer, config: TrainConfig) -> dict[str, Any]:
     """Restore the weights and the optimiser, and return the checkpoint's notes."""
     description, tensors = read_checkpoint(path)
-    before, now = _identity(description["notes"].get("config", {})), _identity(asdict(config))
-    if changed := [name for name in now if now[name] != before[name]]:
+    if changed := _changed_settings(description["notes"], config):
         raise FisheyeError(
             f"{path}: belongs to a run with another {', '.join(changed)}; "
             "choose a new output_dir, with init_from=FILE to start from these weights"
@@ -44,18 +50,29 @@ def resume_run(path: Path, network: Network, optimizer: Optimizer, config: Train
     return description["notes"]
 
 
-def _identity(config: dict[str, Any]) -> dict[str, Any]:
-    """The settings that make a run this run, and not a longer or a relocated one."""
-    return {name: config.get(name) for name in ("model", "seed", "batch_size", "loss")} | {
-        "protocol": config.get("data", {}).get("protocol"),
-        "optimizer": config.get("optimizer", {}).get("name"),
-    }
+def _changed_settings(notes: dict[str, Any], config: TrainConfig) -> list[str]:
+    """Name the settings in which the run that left these `notes` differs from `config`."""
+    before, now = _flattened(notes.get("config", {})), _flattened(asdict(config))
+    if "data" in notes:  # data may move, so its content is compared rather than its path
+        before |= _flattened({"data": notes["data"]})
+        now |= _flattened({"data": data_identity(config.data)})
+    return sorted(name for name in (before.keys() | now.keys()) - FREE_SETTINGS if before.get(name) != now.get(name))
 
 
-def load_initial_weights(path: Path, network: Network) -> None:
+def _flattened(settings: dict[str, Any], prefix: str = "") -> dict[str, object]:
+    flat: dict[str, object] = {}
+    for name, value in settings.items():
+        flat |= _flattened(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+    return flat
+
+
+def load_initial_weights(checkpoint: str, network: Network) -> None:
+    path = find_checkpoint(checkpoint)
     description, tensors = read_checkpoint(path)
     if description["model"].get("coding") != asdict(network.config).get("coding"):
-        raise FisheyeError(f"{path}: was trained on another protocol, so its outputs mean another lens")
+        raise FisheyeError(
+            f"{path}: is another network or was trained on another protocol, so its outputs mean another lens"
+        )
     try:
         network.load_state_dict(with_prefix(tensors, "network."))
     except RuntimeError as error:

@@ -134,6 +134,21 @@ def test_the_report_has_every_table_and_figure(cli):
     assert {path.name for path in Path("runs/report").iterdir()} == {"report.md", "methods1.jpg", "parsing1.jpg"}
 
 
+def test_only_scores_of_one_test_set_share_a_table(cli):
+    for name, method, view_size in (("a", "none", 32), ("b", "mean", 32), ("c", "mean", 96)):
+        settings = "data=lenses", "data.size=64", f"data.view_size={view_size}", "limit=2"
+        summary(cli("evaluate", f"method={method}", f"label=run{name}", *settings, f"output_dir=runs/{name}"))
+    _, first, second, _ = Path(cli("report", "runs").out.strip()).read_text().split("\n## ")
+    assert "runa" in first and "runb" in first and "runc" not in first and "runc" in second
+
+
+def test_reproduce_scores_again_when_the_test_set_changes(cli, monkeypatch):
+    monkeypatch.setattr("fisheyerec.cli.experiments.training_runs", lambda _: [("net", [*TINY, "steps=1"])])
+    for limit in (2, 3):
+        text = Path(cli("reproduce", f"limit={limit}").out.strip()).read_text()
+        assert f"{limit} images" in text and text.count("Table 1") == 1
+
+
 @pytest.mark.slow
 def test_reproduce_goes_from_nothing_to_the_report(cli):
     every_run = ",".join(f"'{setting}'" for setting in [*TINY, "steps=1"])

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from fisheyerec import FisheyeError
@@ -18,7 +19,7 @@ from fisheyerec.training.loop import train
 from fisheyerec.training.losses import Objective, geometric_losses, parsing_loss
 from fisheyerec.training.optimizers import learning_rate
 from fisheyerec.training.step import Stepper
-from tests.helpers import TINY, train_config
+from tests.helpers import TINY, smooth_noise, train_config
 
 CPU = torch.device("cpu")
 
@@ -90,11 +91,27 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
         train(replace(config, seed=1))
 
 
-def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(tmp_path):
+def test_a_run_goes_on_only_with_the_settings_and_data_that_it_began_with(cli, tmp_path):
+    (tmp_path / "photos").mkdir()
+    for index in range(3):
+        Image.fromarray(smooth_noise()).save(f"photos/{index}.png")
+    run = ["train", *TINY, "data=paper", "steps=1", "data.root=photos"]
+    assert cli(*run).status == 0
+    for change in ("optimizer.learning_rate=0.1", "base_weights=imagenet", "stage_one_steps=7", "data.root=null"):
+        assert cli(*run[: -1 if change.startswith("data") else None], change).refused(change.partition("=")[0])
+    (tmp_path / "photos").rename("moved")
+    assert cli(*run, "data.root=moved", "steps=2", "log_every=1").status == 0
+    assert read_checkpoint(tmp_path / "outputs/train/last.safetensors")[0]["notes"]["step"] == 2
+    (tmp_path / "moved/2.png").unlink()
+    assert cli(*run, "data.root=moved").refused("data.root")
+
+
+def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(tmp_path, monkeypatch):
     config = train_config("steps=1", "checkpoint_every=1", "data=paper", f"output_dir={tmp_path}")
     good = train(config).read_bytes()
+    monkeypatch.setattr("fisheyerec.training.step.learning_rate", lambda *_: math.inf)
     with pytest.raises(FisheyeError, match="finite"):
-        train(replace(config, steps=5, optimizer=replace(config.optimizer, learning_rate=math.inf)))
+        train(replace(config, steps=5))
     assert (tmp_path / "last.safetensors").read_bytes() == good
 
 
