@@ -1,8 +1,9 @@
 """Zhang et al. (CVPR 2015): graph cuts merge arcs of one circle; Levenberg-Marquardt straightens the long ones."""
 
 import numpy as np
-from maxflow import Graph
 from scipy.optimize import least_squares
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
 from fisheyerec.calibration.curves import Curves
 from fisheyerec.calibration.edges import fit_circles
@@ -12,6 +13,7 @@ from fisheyerec.geometry.lenses import Lens
 ARCS, NEIGHBOURS, SELECTED = 200, 4, 60
 NOISE = 0.3  # working pixels
 SPLIT_COST, LARGEST_COST = 2.0, 1e3
+FLOW_UNITS = 1e4  # per unit of cost; SciPy's flows are whole numbers
 
 
 def estimate(image: np.ndarray, outline: bool = False) -> Lens:
@@ -56,15 +58,24 @@ def merge_arcs(arcs: Curves) -> np.ndarray:
 
 def _expand(labels: np.ndarray, label: int, costs: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     """Return the best labelling in which each arc keeps its label or takes `label`. `costs` is (labels, arcs)."""
-    graph = Graph[float]()
-    nodes, (left, right) = graph.add_grid_nodes(len(labels)), pairs.T
+    nodes, (left, right) = np.arange(len(labels)), pairs.T
     neither, only_right, only_left = (
         SPLIT_COST * (a != b) for a, b in ((labels[left], labels[right]), (labels[left], label), (label, labels[right]))
     )
     switch = costs[label] - costs[labels, nodes]
     np.add.at(switch, left, only_left - neither)
     np.add.at(switch, right, -only_left)
-    graph.add_edges(left, right, only_right + only_left - neither, np.zeros(len(pairs)))
-    graph.add_grid_tedges(nodes, switch.clip(0), (-switch).clip(0))
-    graph.maxflow()
-    return np.where(graph.get_grid_segments(nodes), label, labels)
+    switched = _minimum_cut(switch, pairs, np.asarray(only_right + only_left - neither))
+    return np.where(switched, label, labels)
+
+
+def _minimum_cut(switch: np.ndarray, pairs: np.ndarray, apart: np.ndarray) -> np.ndarray:
+    """Choose the nodes that switch, at a cost of `switch` (N,) each and `apart` (P,) for a pair's second alone."""
+    count = len(switch)
+    nodes, source, sink = np.arange(count), count, count + 1
+    tails = np.concatenate([pairs[:, 0], np.full(count, source), nodes])
+    heads = np.concatenate([pairs[:, 1], nodes, np.full(count, sink)])
+    capacities = (FLOW_UNITS * np.concatenate([apart, switch.clip(0), (-switch).clip(0)])).round().astype(np.int32)
+    graph = csr_array((capacities, (tails, heads)), (count + 2, count + 2))
+    residual = (graph - maximum_flow(graph, source, sink).flow) > 0
+    return np.isin(nodes, breadth_first_order(residual.T, sink, return_predecessors=False))  # they still reach the sink
