@@ -18,7 +18,7 @@ _HOMES = {
     "distort_files": "rectification.files",
     "rectify_files": "rectification.files",
     "load_lens": "rectification.lens_choice",
-    "Rectifier": "rectification.warper",
+    "Rectifier": "rectification.api",
 }
 __all__ = list(_HOMES)
 
@@ -32,12 +32,12 @@ if TYPE_CHECKING:
     from fisheyerec.geometry.views import View as View
     from fisheyerec.io.lens_writing import write_lens as write_lens
     from fisheyerec.models.rectification_layer import RectificationLayer as RectificationLayer
+    from fisheyerec.rectification.api import Rectifier as Rectifier
     from fisheyerec.rectification.api import distort as distort
     from fisheyerec.rectification.api import rectify as rectify
     from fisheyerec.rectification.files import distort_files as distort_files
     from fisheyerec.rectification.files import rectify_files as rectify_files
     from fisheyerec.rectification.lens_choice import load_lens as load_lens
-    from fisheyerec.rectification.warper import Rectifier as Rectifier
 
 
 def __getattr__(name: str) -> Any:

@@ -8,6 +8,8 @@ import av
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
+from PIL.ExifTags import IFD, Base
 
 from fisheyerec import Fisheye
 from fisheyerec.cli.hydra_config import compose_config
@@ -42,6 +44,23 @@ def smooth_noise(width=96, height=64, channels=3, dtype=np.uint8):
     return (cv2.resize(small, (width, height)) * np.iinfo(dtype).max).astype(dtype)
 
 
+def save_picture(name, pixels=None, **options):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(smooth_noise() if pixels is None else pixels).save(name, **options)
+    return Path(name)
+
+
+def camera_exif(orientation=1):
+    exif = Image.Exif()
+    exif.update({Base.Make: "Maker", Base.Orientation: orientation, IFD.GPSInfo: {1: "N", 2: (48.0, 8.0, 3.0)}})
+    exif[IFD.Exif] = {
+        Base.DateTimeOriginal: "2020:01:02 03:04:05",
+        Base.FocalLength: 3.0,
+        Base.FocalLengthIn35mmFilm: 16,
+    }
+    return exif
+
+
 def psnr(a, b):
     return 10 * np.log10(255**2 / (np.mean((a.astype(float) - b) ** 2) + 1e-12))
 
@@ -58,8 +77,9 @@ def write_clip(path, images, times=None, codec="libx264", pix_fmt="yuv420p", aud
     with av.open(str(path), "w") as output:
         options = {"libx264": {"crf": "10"}, "libx265": {"x265-params": "log-level=none"}}.get(codec, {})
         stream = output.add_stream(codec, 25, options)
-        stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt = pix_fmt
+        context = stream.codec_context
+        context.height, context.width = images[0].shape[:2]
+        context.pix_fmt = pix_fmt
         stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
         tracks = [output.add_stream("aac", 8000, layout="mono") for _ in range(audio)]
         if prepare:

@@ -1,11 +1,8 @@
 """`fisheyerec.calibrate`."""
 
-from pathlib import Path
-from typing import Any
-
 from fisheyerec.calibration.guess import load_guesser
 from fisheyerec.calibration.pipeline import Calibration, calibrate_shots
-from fisheyerec.calibration.sources import FRAMES, shots
+from fisheyerec.calibration.sources import FRAMES, FilePath, Source, shots
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.conversion import lens_type
 from fisheyerec.geometry.lenses import Lens, Radial
@@ -14,23 +11,31 @@ METHODS = ("auto", "network", "lines")
 
 
 def calibrate(
-    source: Any,
+    source: Source,
     method: str = "auto",
     *,
-    checkpoint: Path | str | None = None,
+    checkpoint: FilePath | None = None,
     device: str = "cpu",
     frames: int = FRAMES,
 ) -> Lens:
-    """Estimate the lens of a path, an RGB array, a tensor, or a list of them from one camera.
+    """Estimate a camera's lens from its pictures. Any valid picture gives a finite lens: read its `confidence`.
 
-    `method` is "network", "lines" (edges alone) or "auto" (both). A video or a folder is sampled at `frames`
-    places. Any valid picture gives a finite lens: read `lens.confidence` before relying on it.
+    Args:
+        source: a picture's, a clip's or a folder's path; an array (H, W), (H, W, C) or (B, H, W, C); a tensor
+            (C, H, W) or (B, C, H, W); or a list of those.
+        method: "network", "lines" (edges alone) or "auto" (both).
+        checkpoint: "wide" (the default), "compact", or a `.safetensors` or `.onnx` file.
+        device: where the network runs.
+        frames: how many pictures to take from files, folders and clips, in all.
+
+    >>> lens = calibrate(["a.jpg", "b.jpg"])
+    >>> lens.fov_deg, lens.confidence.level
     """
     return calibrate_in_detail(source, method, checkpoint, device, frames).lens
 
 
 def calibrate_in_detail(
-    source: Any, method: str, checkpoint: Path | str | None, device: str, frames: int
+    source: Source, method: str, checkpoint: FilePath | None, device: str, frames: int
 ) -> Calibration:
     if method not in METHODS:
         raise FisheyeError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")

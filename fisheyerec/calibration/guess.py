@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import lru_cache
+from os import PathLike
 from pathlib import Path
 
 import cv2
@@ -81,7 +82,7 @@ class Guesser:
         )
 
 
-def load_guesser(checkpoint: Path | str | None = None, device: str = "cpu") -> Guesser:
+def load_guesser(checkpoint: str | PathLike[str] | None = None, device: str = "cpu") -> Guesser:
     """Load a shipped model by name, or a `.safetensors` or `.onnx` file."""
     path = find_checkpoint(checkpoint, prefer_onnx=device == "cpu")
     return _load(path, path.stat().st_mtime_ns, device)

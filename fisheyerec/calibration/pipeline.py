@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -55,14 +55,15 @@ def calibrate_shots(shots: Iterable[Shot], guesser: Guesser | None, fit_edges: b
     """Find one lens for pictures that are read one at a time. Without `fit_edges`, edges only confirm the guess."""
     observations, first = [], None
     for shot in shots:
-        first = first or (shot.name, shot.size)
-        if shot.size != first[1]:
-            sizes = "{} is {}x{} but {} is {}x{}".format(shot.name, *shot.size, first[0], *first[1])
+        first = first or shot
+        if shot.size != first.size:
+            sizes = "{} is {}x{} but {} is {}x{}".format(shot.name, *shot.size, first.name, *first.size)
             raise FisheyeError(f"{sizes}: pictures that share a lens must have one size")
         observations.append(observe(shot, guesser))
     if first is None:
         raise FisheyeError("there is no picture to calibrate from")
-    return calibrate_observations(observations, first[1], fit_edges)
+    found = calibrate_observations(observations, first.size, fit_edges)
+    return replace(found, lens=replace(found.lens, orientation=first.orientation))
 
 
 def calibrate_observations(observations: list[Observation], size: tuple[int, int], fit_edges: bool) -> Calibration:

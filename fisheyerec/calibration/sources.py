@@ -1,67 +1,109 @@
 """Turning whatever `calibrate` is given into uint8 RGB pictures, one at a time."""
 
+import logging
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias, TypeVar, Union
 
 import numpy as np
+from PIL import Image
 
 from fisheyerec.errors import FisheyeError
-from fisheyerec.geometry.arrays import is_tensor
-from fisheyerec.io.exif import relative_focal
-from fisheyerec.io.formats import PICTURE_FORMATS, VIDEO_SUFFIXES, find_files, is_video
+from fisheyerec.geometry.arrays import Array, is_tensor
+from fisheyerec.geometry.orientation import turn_between, turn_pixels
+from fisheyerec.io.formats import find_media, is_video
 from fisheyerec.io.image_reading import read_picture
-from fisheyerec.io.picture import Picture, to_rgb
+from fisheyerec.io.metadata.capture import relative_focal
+from fisheyerec.io.picture import MODES, Picture, rescaled
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
+log = logging.getLogger(__name__)
 FRAMES = 12
+Item = TypeVar("Item")
+FilePath: TypeAlias = str | os.PathLike[str]
+Source: TypeAlias = Union[FilePath, np.ndarray, "Tensor", Image.Image, "Shot", Iterable["Source"]]
 
 
 @dataclass(frozen=True)
 class Shot:
     name: str
-    pixels: np.ndarray  # uint8 RGB (H, W, 3)
+    pixels: np.ndarray  # uint8 RGB (H, W, 3), as displayed
     exif_focal: float | None = None  # in diagonals
+    orientation: int | None = None  # EXIF's, for a picture file
 
     @classmethod
     def of(cls, name: str, picture: Picture) -> "Shot":
-        return cls(name, picture.rgb(), relative_focal(picture.exif))
+        return cls(name, picture.rgb(), relative_focal(picture.metadata.exif), picture.orientation)
 
     @property
     def size(self) -> tuple[int, int]:
         return self.pixels.shape[1], self.pixels.shape[0]
 
+    def held_as(self, orientation: int | None) -> "Shot":
+        """Return this as it would be displayed under another orientation, where both are known."""
+        if orientation is None or self.orientation in (None, orientation):
+            return self
+        turn = turn_between(self.orientation or orientation, orientation)
+        return replace(self, pixels=turn_pixels(self.pixels, turn), orientation=orientation)
 
-def shots(source: Any, frames: int = FRAMES, name: str = "the picture") -> Iterator[Shot]:
-    """Yield the source's pictures. A video gives `frames` frames, and a folder that many files."""
+
+def shots(source: Source, frames: int = FRAMES) -> Iterator[Shot]:
+    """Yield the source's pictures, all turned as the first was held. Files give `frames` of them in all."""
+    orientation = None
+    for shot in _shots(source, frames, "the picture"):
+        orientation = orientation or shot.orientation
+        yield shot.held_as(orientation)
+
+
+def _shots(source: Source, frames: int, name: str) -> Iterator[Shot]:
     if isinstance(source, Shot):
         yield source
     elif isinstance(source, str | os.PathLike):
-        yield from _from_path(Path(source), frames)
-    elif is_tensor(source) and source.ndim in (3, 4):
-        tensor = source.detach().movedim(-3, -1).cpu()
-        yield from shots((tensor.float() if tensor.is_floating_point() else tensor).numpy(), frames, name)
-    elif hasattr(source, "__array_interface__") and np.ndim(source) != 4:
+        yield from _from_files([Path(source)], frames)
+    elif isinstance(source, Sequence) and source and all(isinstance(item, str | os.PathLike) for item in source):
+        yield from _from_files([Path(item) for item in source], frames)  # type: ignore[arg-type]
+    elif is_tensor(source):
+        yield from _shots(_channels_last(source), frames, name)
+    elif hasattr(source, "__array_interface__") and np.ndim(source) != 4:  # type: ignore[arg-type]
         yield Shot(name, _array_to_rgb(np.asarray(source), name))
-    elif isinstance(source, Iterable) and not is_tensor(source):
+    elif isinstance(source, Iterable):
         for index, item in enumerate(source):
-            yield from shots(item, frames, f"picture {index}")
+            yield from _shots(item, frames, f"picture {index}")
     else:
         raise FisheyeError(f"expected a path, an RGB array, a tensor or a list of them, not {type(source).__name__}")
 
 
-def spread_over(items: list[Any], count: int) -> list[Any]:
-    return [items[i] for i in np.unique(((np.arange(count) + 0.5) * len(items) / count).astype(int))] if items else []
+def spread_over(items: Sequence[Item], count: int) -> list[Item]:
+    count = min(count, len(items))
+    return [items[int((index + 0.5) * len(items) / count)] for index in range(count)]
 
 
-def _from_path(path: Path, frames: int) -> Iterator[Shot]:
-    if path.is_dir():
-        if not (files := find_files(path, {*PICTURE_FORMATS, *VIDEO_SUFFIXES})):
-            raise FisheyeError(f"{path}: no pictures or video in this folder")
-        for file in spread_over(files, frames):
-            yield from _from_path(file, max(frames // len(files), 1))
-    elif is_video(path):
+def _from_files(paths: list[Path], frames: int) -> Iterator[Shot]:
+    """Sample files, folders and clips. A bad file is reported and passed over, unless there is no other."""
+    files: list[Path] = []
+    for path in paths:
+        found = find_media(path, lambda folder, why: log.warning(f"{folder}: {why}")) if path.is_dir() else [path]
+        if not found or not path.exists():
+            raise FisheyeError(f"{path}: {'no pictures or video in this folder' if path.exists() else 'no such file'}")
+        files += found
+    chosen, errors = spread_over(files, frames), []
+    for file in chosen:
+        try:
+            yield from _from_file(file, frames // len(chosen))
+        except FisheyeError as error:
+            errors.append(error)
+    if len(errors) == len(chosen):
+        raise errors[0]
+    for passed_over in errors:
+        log.warning(f"passed over for the lens: {passed_over}")
+
+
+def _from_file(path: Path, frames: int) -> Iterator[Shot]:
+    if is_video(path):
         from fisheyerec.io.video_reading import open_video
 
         with open_video(path) as video:
@@ -70,20 +112,22 @@ def _from_path(path: Path, frames: int) -> Iterator[Shot]:
         yield Shot.of(str(path), read_picture(path))
 
 
+def _channels_last(tensor: Array) -> np.ndarray:
+    """Map (H, W), (C, H, W) or (B, C, H, W) to the array that holds the same pictures."""
+    tensor = tensor.detach().cpu()
+    tensor = tensor.movedim(-3, -1) if tensor.ndim > 2 else tensor
+    return np.asarray((tensor.float() if tensor.is_floating_point() else tensor).numpy())
+
+
 def _array_to_rgb(array: np.ndarray, name: str) -> np.ndarray:
-    if (
-        array.ndim not in (2, 3)
-        or not array.size
-        or np.atleast_3d(array).shape[2] > 4
-        or array.dtype.kind not in "biuf"
-    ):
+    channels = np.atleast_3d(array).shape[2] if array.ndim in (2, 3) else 0
+    # More channels than rows or columns means that they came first.
+    if not array.size or not 0 < channels <= max(4, min(array.shape[:2]) - 1) or array.dtype.kind not in "biuf":
         raise FisheyeError(
             f"{name} must be (H, W) or (H, W, C) numbers with channels last, not {array.dtype} {array.shape}"
         )
-    if not (array.dtype == np.uint8 or np.isfinite(array).all()):
-        raise FisheyeError(f"{name} holds NaN or infinity")
+    array = array[..., :3] if channels > 4 else array
     if array.dtype != np.uint8:
         # Floats come as 0..1 or 0..255, and 16-bit words often hold 10 or 12 bits; only the edges matter here.
-        low, high = min(float(array.min()), 0), float(array.max())
-        array = ((array.astype(np.float32) - low) * (255 / max(high - low, 1e-9))).round().astype(np.uint8)
-    return to_rgb(array)
+        array = rescaled(array, 8, None)
+    return Picture(array, MODES[np.atleast_3d(array).shape[2]]).rgb()

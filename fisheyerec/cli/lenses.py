@@ -32,10 +32,8 @@ def calibrate(
     from fisheyerec.calibration.drawing import draw_edges
     from fisheyerec.calibration.sources import shots
     from fisheyerec.io.atomic import check_free
-    from fisheyerec.io.formats import find_pictures, is_video
-    from fisheyerec.io.image_reading import TURNS, read_picture
+    from fisheyerec.io.formats import find_pictures
     from fisheyerec.io.image_writing import write_picture
-    from fisheyerec.io.lens_writing import as_stored
     from fisheyerec.io.picture import Picture
 
     if edges and edges == target["output"]:
@@ -48,18 +46,8 @@ def calibrate(
     click.echo(summarize(lens), err=True)
     if lens.confidence and lens.confidence.reason:
         click.echo(f"warning: {lens.confidence.reason}", err=True)
-    if edges or target["format"] == "colmap":
-        shot = next(shots(inputs, frames))
-        name, image = shot.name, shot.pixels
-        if edges:
-            write_picture(edges, Picture(draw_edges(image, calibration), "RGB"))
-        if (
-            target["format"] == "colmap"
-            and not is_video(Path(name))
-            and (turn := TURNS.get(read_picture(Path(name)).orientation))
-        ):
-            lens = as_stored(lens, *turn)
-            click.echo("COLMAP ignores EXIF rotation, so this camera describes the pictures as stored", err=True)
+    if edges:
+        write_picture(edges, Picture(draw_edges(next(shots(inputs, frames)).pixels, calibration), "RGB"))
     _write(lens, {}, **target)
 
 
@@ -85,11 +73,11 @@ def convert(lens: str, resolution: tuple[int, int] | None, **flags: Any) -> None
 
 def _check_output(target: dict[str, Any], inputs: Any) -> None:
     from fisheyerec.io.atomic import check_free
-    from fisheyerec.io.formats import PICTURE_FORMATS, is_video
+    from fisheyerec.io.formats import kind_of_name
 
     if (path := target["output"]) is not None:
         check_free(path / "cameras.txt" if target["format"] == "colmap" else path, target["overwrite"], inputs)
-        if is_video(path) or path.suffix.lower() in PICTURE_FORMATS:
+        if kind_of_name(path):
             raise FisheyeError(f"{path}: is a picture's or a video's name, not a lens file's")
 
 
@@ -97,10 +85,14 @@ def _write(
     lens: "Lens", view: dict[str, Any], output: Path | None, format: str, model: str | None, overwrite: bool
 ) -> None:
     from fisheyerec.geometry import conversion
+    from fisheyerec.geometry.orientation import AS_STORED, turn_between
     from fisheyerec.geometry.views import View
     from fisheyerec.io.lens_writing import lens_text, write_lens
 
     lens = conversion.convert(lens, model or lens.model)
+    if format == "colmap" and lens.orientation not in (None, AS_STORED):
+        lens = lens.turned(turn_between(lens.orientation or AS_STORED, AS_STORED))
+        click.echo("COLMAP ignores EXIF rotation, so this camera describes the pictures as stored", err=True)
     if format == "colmap" and lens.fov_deg > 180:
         click.echo(
             "warning: COLMAP mishandles rays past 90 degrees off the axis; mask them, or rectify first", err=True

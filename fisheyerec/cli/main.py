@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import click
 
 from fisheyerec.cli import lenses, pictures, research
-from fisheyerec.errors import FisheyeError
+from fisheyerec.errors import FisheyeError, one_line
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -41,6 +41,8 @@ def run(arguments: Sequence[str] | None = None) -> int:
         message, status = f"error: {' '.join(error.format_message().split())}", 2
     except (FisheyeError, OSError) as error:
         message, status = f"error: {error}", 1
+    except MemoryError as error:
+        message, status = f"error: {one_line(error)}", 1
     except click.Abort:
         message, status = "interrupted", 130
     finally:

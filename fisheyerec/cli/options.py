@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from fisheyerec import values
+from fisheyerec.errors import FisheyeError
 from fisheyerec.io.formats import LENS_FORMATS
 
 PATH = click.Path(path_type=Path)
@@ -20,29 +22,17 @@ def together(*options: Callable[..., Any]) -> Callable[..., Any]:
     return apply
 
 
-def parse_size(_context: click.Context, _option: click.Parameter, text: str | None) -> tuple[int, int] | None:
-    if text is None:
-        return None
-    width, _, height = text.lower().partition("x")
-    if not (width.isdecimal() and height.isdecimal() and int(width) and int(height)):
-        raise click.BadParameter(f"{text!r} is not a size such as 1920x1080")
-    return int(width), int(height)
+def _parsed(parse: Callable[[str], object]) -> Callable[[click.Context, click.Parameter, str | None], object]:
+    def callback(_context: click.Context, _option: click.Parameter, text: str | None) -> object:
+        try:
+            return None if text is None else parse(text)
+        except FisheyeError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return callback
 
 
-def parse_numbers(_context: click.Context, _option: click.Parameter, text: str | None) -> tuple[float, ...] | None:
-    try:
-        return None if text is None else tuple(float(part) for part in text.split(","))
-    except ValueError:
-        raise click.BadParameter(f"{text!r} is not a list of numbers such as 0.2,0.05") from None
-
-
-def parse_time(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    parts = text.split(":")
-    if len(parts) > 3 or not all(part.replace(".", "", 1).isdecimal() for part in parts):
-        raise click.BadParameter(f"{text!r} is not a time such as 90 or 1:30")
-    return sum(float(part) * 60**index for index, part in enumerate(reversed(parts)))
+parse_size, parse_numbers, parse_time = map(_parsed, (values.parse_size, values.parse_numbers, values.parse_time))
 
 
 def choice(*names: str) -> click.Choice:
@@ -88,7 +78,7 @@ writing = together(
     ),
     click.option("--labels", is_flag=True, help="The inputs are label masks: keep their ids."),
     click.option("--fill", type=int, default=0, show_default=True, help="The label of blank pixels."),
-    click.option("--quality", type=click.IntRange(1, 100), help="For JPEG and WebP. [default: 95]"),
+    click.option("--quality", type=click.IntRange(1, 100), help="For lossy formats. [default: 95; HEIC and AVIF 90]"),
     click.option("--compare", is_flag=True, help="Also write NAME_compare.jpg: before and after."),
     click.option("--mask", is_flag=True, help="Also write NAME_mask.png: white where there is picture."),
     click.option("--camera", is_flag=True, help="Also write NAME_camera.json: the output's intrinsics."),

@@ -8,7 +8,7 @@ import click
 from fisheyerec.cli import options
 
 if TYPE_CHECKING:
-    from fisheyerec.rectification.files import Outcome
+    from fisheyerec.rectification.running import Outcome
 
 output = click.option("-o", "--output", help="A file, or a folder. [default: beside the input]")
 LENS_HELP = "A lens file, or a name such as equidistant:180."
@@ -51,6 +51,8 @@ def distort(inputs: tuple[Path, ...], output: str | None, **flags: Any) -> int:
 
 def _finish(outcome: "Outcome") -> int:
     written, failed = outcome.written, len(outcome.failed)
+    if outcome.skipped:
+        click.echo(f"Skipped {len(outcome.skipped)} files that an earlier run of this job made", err=True)
     if written or failed > 1:
         listed = ", ".join(map(str, written)) if 0 < len(written) <= 5 else f"{len(written)} files"
         click.echo(f"Wrote {listed}" + (f"; {failed} failed" if failed else ""), err=True)

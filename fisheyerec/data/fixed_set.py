@@ -12,8 +12,9 @@ from PIL import Image
 from fisheyerec.data.batch import Batch
 from fisheyerec.data.config import DataConfig
 from fisheyerec.data.layouts import SET_MANIFEST
-from fisheyerec.data.sources import epoch_position, open_picture
+from fisheyerec.data.sources import epoch_position
 from fisheyerec.errors import FisheyeError
+from fisheyerec.io.image_reading import read_picture
 
 SET_VERSION = 1
 PICTURES = ("fisheye", "labels", "target", "target_labels")
@@ -68,7 +69,7 @@ class FixedSet:
         position = epoch_position(index, len(self), self.split, self.seed)
         entry = self.entries[position]
         paths = {field: self.root / self.split / field / f"{position:06}.png" for field in PICTURES}
-        pictures = {field: np.array(open_picture(path)) for field, path in paths.items()}
+        pictures = {field: read_picture(path).pixels for field, path in paths.items()}
         return {"name": entry["name"]} | pictures | {field: np.array(entry[field], np.float32) for field in NUMBERS}
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Protocol
 
 import numpy as np
-from PIL import Image, ImageOps
 
 from fisheyerec.data.layouts import check_plain_folder
 from fisheyerec.errors import FisheyeError
 from fisheyerec.io.formats import find_pictures
+from fisheyerec.io.image_reading import read_picture
 
 CLASSES = 150
 VALIDATION_EVERY = 10
@@ -36,17 +36,13 @@ class SourceFile:
         return str(self.path)
 
     def load(self) -> tuple[np.ndarray, np.ndarray | None]:
-        picture = open_picture(self.path)
-        if self.label_path is None:
-            picture = ImageOps.exif_transpose(picture)  # labels are drawn on the stored pixels, so only here
-        if picture.mode.startswith("I;16"):
-            picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-        image = np.asarray(picture.convert("RGB"))
-        if self.panorama and abs(picture.width / picture.height - 2) > 0.02:
+        picture = read_picture(self.path, as_stored=self.label_path is not None)  # labels are drawn on stored pixels
+        image = picture.rgb()
+        if self.panorama and abs(image.shape[1] / image.shape[0] - 2) > 0.02:
             raise FisheyeError(f"{self.path}: a panorama must be twice as wide as high, not {picture.size}")
         if self.label_path is None:
             return image, None
-        labels = np.asarray(open_picture(self.label_path))
+        labels = read_picture(self.label_path, as_stored=True).pixels
         if labels.shape != image.shape[:2]:
             raise FisheyeError(
                 f"{self.label_path}: labels must be one channel of size {image.shape[:2]}, not {labels.shape}"
@@ -60,15 +56,6 @@ def epoch_position(index: int, count: int, split: str, seed: int) -> int:
     """Return which of `count` items sample `index` is. Training takes them in a new order every epoch."""
     epoch, position = divmod(index, count)
     return int(np.random.default_rng([seed, epoch]).permutation(count)[position]) if split == "training" else position
-
-
-def open_picture(path: Path) -> Image.Image:
-    try:
-        with Image.open(path) as picture:
-            picture.load()
-            return picture
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise FisheyeError(f"{path}: cannot read this picture ({error})") from error
 
 
 def ade20k_root(root: Path) -> Path:

@@ -98,7 +98,7 @@ class Mercator(Panoramic):
 
     def latitude_at(self, height: Array) -> Array:
         xp = namespace(height)
-        return xp.atan(xp.sinh(height))
+        return 2 * xp.atan(xp.tanh(height / 2))
 
 
 Camera = Lens | Panoramic

@@ -9,6 +9,7 @@ import numpy as np
 
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.lenses import Box, Confidence, Fisheye, Lens, Pinhole, Radial
+from fisheyerec.geometry.orientation import ORIENTATIONS
 
 LENS_VERSION = 1
 MODELS: dict[str, type[Lens]] = {kind.model: kind for kind in (Fisheye, Pinhole, Radial)}
@@ -99,6 +100,8 @@ def lens_to_dict(lens: Lens, model: str | None = None) -> dict[str, Any]:
         content["focal_assumed"] = True
     if lens.picture_box:
         content["picture_box"] = [float(edge) for edge in lens.picture_box]
+    if lens.orientation:
+        content["orientation"] = lens.orientation
     if lens.confidence:
         stated = {name: value for name, value in asdict(lens.confidence).items() if value is not None}
         content["confidence"] = stated | {"fov_interval_deg": list(lens.confidence.fov_interval_deg)}
@@ -127,7 +130,8 @@ def lens_from_dict(content: Mapping[str, Any]) -> Lens:
     assumed = content.get("focal_assumed") is True
     confidence = _confidence(content.get("confidence"))
     box = _picture_box(content.get("picture_box"))
-    return MODELS[model](int(width), int(height), fx, fy, cx, cy, k, circle, assumed, confidence, box)
+    orientation = content.get("orientation") if content.get("orientation") in ORIENTATIONS else None
+    return MODELS[model](int(width), int(height), fx, fy, cx, cy, k, circle, assumed, confidence, box, orientation)
 
 
 def _picture_box(stated: object) -> Box | None:

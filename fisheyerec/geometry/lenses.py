@@ -7,13 +7,14 @@ or a tensor that broadcasts against the points' leading dimensions, which makes 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.arrays import Array, Number, detached, even_series, is_tensor, length, namespace
+from fisheyerec.geometry.orientation import turn_size
 
 FOLD_SAMPLES = 720
 NEWTON_STEPS = 12
@@ -78,6 +79,7 @@ class Lens(Intrinsics):
     focal_assumed: bool = False
     confidence: Confidence | None = None
     picture_box: Box | None = None  # where the picture is, if bars or a mat take the rest of the frame
+    orientation: int | None = field(default=None, compare=False)  # EXIF's, of the pictures that it was made from
 
     def radius_at(self, theta: Array) -> Array:
         """Return the distance from the centre, in focal lengths, of rays `theta` radians off the axis."""
@@ -159,6 +161,21 @@ class Lens(Intrinsics):
         return replace(
             self, width=width, height=height, fx=self.fx * sx, fy=self.fy * sy, cx=cx, cy=cy, picture_box=box
         )
+
+    def turned(self, turn: np.ndarray) -> Self:
+        """Return this lens for the picture turned or mirrored by a matrix from `geometry.orientation`."""
+        middle, (width, height) = (
+            np.array([self.width - 1, self.height - 1]) / 2,
+            turn_size((self.width, self.height), turn),
+        )
+        new_middle = np.array([width - 1, height - 1]) / 2
+        cx, cy = (turn @ ((self.cx, self.cy) - middle) + new_middle).tolist()
+        fx, fy = (self.fy, self.fx) if turn[0, 1] else (self.fx, self.fy)
+        box = self.picture_box
+        if box:
+            corners = (box.corners - middle) @ turn.T + new_middle + 0.5
+            box = Box(*corners.min(0).tolist(), *corners.max(0).tolist())
+        return replace(self, width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy, picture_box=box)
 
     def to_dict(self, model: str | None = None) -> dict[str, Any]:
         """Return the lens file's content, converted to `model` if that is another one."""
@@ -242,6 +259,10 @@ class Radial(Lens):
     def centred(cls, width: int, height: int, k: tuple[Number, ...]) -> Self:
         half = math.hypot(width, height) / 2
         return cls(width, height, half, half, (width - 1) / 2, (height - 1) / 2, tuple(k), focal_assumed=True)
+
+    def turned(self, turn: np.ndarray) -> Self:
+        lens = super().turned(turn)  # r is measured in fx, which a quarter turn swaps for fy
+        return replace(lens, k=tuple(k * (self.fx / lens.fx) ** (2 * i + 2) for i, k in enumerate(self.k)))
 
     def radius_at(self, theta: Array) -> Array:
         xp = namespace(theta)

@@ -62,6 +62,13 @@ def check_size(width: int, height: int, what: object) -> None:
 
 def view_warp(lens: Lens, view: View) -> Warp:
     """Return the warp from `lens` to the camera that `view` describes."""
+    warp = _view_warp(lens, view)
+    if (view.yaw or view.pitch or view.roll) and not (kept_share(warp) or kept_share(warp.inverse)):
+        raise FisheyeError("this view shows nothing of the picture; use less yaw, pitch or roll")
+    return warp
+
+
+def _view_warp(lens: Lens, view: View) -> Warp:
     rotation = rotation_matrix(view.yaw, view.pitch, view.roll)
     if view.projection == "panorama":
         return _panorama(lens, view, LOOKING_DOWN @ rotation)
@@ -123,6 +130,7 @@ def _panorama(lens: Lens, view: View, rotation: np.ndarray) -> Warp:
     """Unroll the ring around the axis, with its outer edge at the top. Yaw moves the seam."""
     angles = np.arccos((_picture_edge(lens) @ rotation)[:, 1].clip(-1, 1))
     outer = float(angles.min() if view.framing == "fill" else angles.max())
+    outer = max(outer, 1e-3)
     inner = min(PANORAMA_START, outer / 2)
     top, bottom = (math.log(1 / math.tan(min(angle, 3) / 2)) for angle in (outer, inner))
     span = math.radians(view.fov or 360)

@@ -13,6 +13,9 @@ from fisheyerec.geometry.cameras import Camera
 Locate = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 BLANK = -1e4  # a map's value where there is nothing to show
 MAP_TOLERANCE = 0.02  # pixels
+BAND_PIXELS = 1 << 16
+STEPS, FEWEST_CELLS = (16, 8, 4), 16000  # the grid's spacings, in pixels
+MOST_EXACT = 0.05  # if a larger share of the cells must be solved pixel by pixel, a finer grid is cheaper
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +58,15 @@ class Map:
         self, locate: Locate, width: int, height: int, source_size: tuple[int, int], exact: bool = False
     ) -> None:
         self.locate, self.width, self.height = locate, width, height
-        self.step = step = 16 if width * height > 8e6 else 8 if width * height > 1e6 else 4
+        for step in STEPS:
+            if width * height >= FEWEST_CELLS * step**2 or step == STEPS[-1]:
+                self._solve_grid(step, source_size)
+                if self.exact.mean() < MOST_EXACT:
+                    break
+        self.exact |= exact
+
+    def _solve_grid(self, step: int, source_size: tuple[int, int]) -> None:
+        self.step, locate, width, height = step, self.locate, self.width, self.height
         # One node to spare on every side; cv2.resize puts node i at (i - 0.5) step - 0.5.
         nodes = (pixel_grid(-(-width // step) + 3, -(-height // step) + 3, np.float32(0)) - 0.5) * step - 0.5
         located, valid = locate(nodes)
@@ -69,7 +80,6 @@ class Map:
         around = np.ones((3, 3), np.uint8)
         rough = cv2.dilate(rough.astype(np.uint8), around) & cv2.dilate(shown, around) > 0
         self.exact = (rough | (cv2.morphologyEx(valid.astype(np.uint8), cv2.MORPH_GRADIENT, around) > 0))[1:, 1:]
-        self.exact |= exact
 
     def rows(self, top: int, bottom: int) -> np.ndarray:
         """Return float32 (bottom - top, width, 2). `top` must be a multiple of 16."""
@@ -85,4 +95,13 @@ class Map:
         return dense[: bottom - top, : self.width]
 
     def dense(self) -> np.ndarray:
-        return np.ascontiguousarray(self.rows(0, self.height))
+        """Return the whole map, float32 (height, width, 2)."""
+        dense = np.empty((self.height, self.width, 2), np.float32)
+        for band in self.bands():
+            dense[band] = self.rows(band.start, band.stop)
+        return dense
+
+    def bands(self) -> list[slice]:
+        """Split the rows, so that each part's map and its working arrays stay in the cache."""
+        rows = 16 * max(BAND_PIXELS // self.width // 16, 2)
+        return [slice(top, min(top + rows, self.height)) for top in range(0, self.height, rows)]

@@ -3,7 +3,6 @@
 import json
 import logging
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +22,17 @@ log = logging.getLogger(__name__)
 def write_lens(
     lens: Lens, path: Path | str, format: str = "json", view: View | None = None, overwrite: bool = False
 ) -> None:
-    """Write a lens file; for `colmap` a model folder; for `ffmpeg` a filter that gives `view`, and any maps."""
+    """Write a lens file.
+
+    Args:
+        lens: what to write.
+        path: the file; for `colmap` a model folder.
+        format: "json", "opencv", "colmap", "ros", "kalibr", "gyroflow", or "ffmpeg" for a filter and any maps.
+        view: what the ffmpeg filter shows.
+        overwrite: replace a file that exists.
+
+    >>> write_lens(lens, "lens.yaml", "ros")
+    """
     path = Path(path)
     if format == "ffmpeg":
         text, files = ffmpeg_filter(lens, view or View(), path)
@@ -41,7 +50,7 @@ def write_lens(
     for target in files:
         check_free(target, overwrite)
     for target, content in files.items():
-        with atomic_path(target) as scratch:
+        with atomic_path(target, overwrite) as scratch:
             scratch.write_bytes(content)
 
 
@@ -53,18 +62,6 @@ def lens_text(lens: Lens, format: str, view: View | None = None) -> str:
     if lens.focal_assumed:
         log.warning("warning: the focal length in this file is a guess: lines come out straight, but angles may be off")
     return WRITERS[format](lens)
-
-
-def as_stored(lens: Lens, transposed: int, rows: int, columns: int) -> Lens:
-    """Undo an EXIF turn, for tools that ignore it. The flags are those of `image_reading.TURNS`."""
-    lens = replace(
-        lens, cx=lens.width - 1 - lens.cx if columns else lens.cx, cy=lens.height - 1 - lens.cy if rows else lens.cy
-    )
-    return (
-        replace(lens, width=lens.height, height=lens.width, fx=lens.fy, fy=lens.fx, cx=lens.cy, cy=lens.cx)
-        if transposed
-        else lens
-    )
 
 
 def _holds_rows(path: Path) -> bool:

@@ -1,114 +1,210 @@
-"""Opening video, and taking still pictures from it."""
+"""Reading a clip from any moment. Times are seconds from its first frame."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import math
+from collections.abc import Collection, Generator, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 import av
 import cv2
 import numpy as np
+from av import Packet, VideoFrame
+from av.container import InputContainer
+from av.video.stream import VideoStream
 
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.views import check_size
+from fisheyerec.io import containers
+from fisheyerec.io.containers import fraction, open_container
+from fisheyerec.io.display import Display
 
-
-@dataclass(frozen=True)
-class Display:
-    """How stored frames are shown: stretched to square pixels, then turned or mirrored."""
-
-    stored: tuple[int, int]
-    pixel_aspect: Fraction
-    matrix: tuple[int, ...] | None  # FFmpeg's display matrix
-
-    @property
-    def turn(self) -> np.ndarray:
-        """The (2, 2) matrix of 0 and +-1 that takes stored offsets from the middle to displayed ones."""
-        return np.eye(2) if self.matrix is None else np.round(np.reshape(self.matrix, (3, 3))[:2, :2].T / 65536)
-
-    @property
-    def size(self) -> tuple[int, int]:
-        width, height = np.abs(self.turn) @ (round(self.stored[0] * self.pixel_aspect), self.stored[1])
-        return int(width), int(height)
-
-    def from_stored(self) -> np.ndarray:
-        """Return the (3, 3) affine map from stored pixels to displayed ones."""
-        linear = self.turn * (np.abs(self.turn.T) @ self.size / self.stored)
-        offset = (np.array(self.size) - 1) / 2 - linear @ (np.array(self.stored) - 1) / 2
-        return np.vstack([np.column_stack([linear, offset]), [0, 0, 1]])
+SAME_MOMENT = 1e-6  # seconds
+FIRST_RUN_UP = 1.0  # seconds before the wanted moment at which a seek that overshot tries again
+CLOCK_RESET = 1.0  # seconds by which timestamps must jump back to be a new recording joined on
+DECODE_THROUGH = 2.0  # seconds; up to this, decoding on is cheaper than seeking
+LOOSE_FRAMES = 4  # by so many, a guessed timestamp may be off
+ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own decoders drop their alpha
+Item: TypeAlias = VideoFrame | Packet
 
 
 @dataclass(frozen=True)
 class Video:
     path: Path
-    container: Any
-    stream: Any
-    first: Any  # its first frame, which alone states the rotation and the true pixel format
+    container: InputContainer  # only described here: every reading opens its own
+    stream: VideoStream
+    first: VideoFrame  # it alone states the rotation and the true pixel format
     display: Display
 
     @property
     def origin(self) -> float:
-        """The time of the first frame, which users call zero."""
-        return float(self.first.time or 0)
+        """The timestamp of the first frame, which users call zero."""
+        return float(self.first.time)
 
     @property
-    def seconds(self) -> float:
-        if self.stream.duration:
-            return float(self.stream.duration * self.stream.time_base)
-        return (self.container.duration or 0) / av.time_base
+    def rate(self) -> Fraction:
+        return containers.frame_rate(self.stream)
 
-    def seek(self, seconds: float) -> None:
-        """Go to the keyframe at or before `seconds`."""
-        self.container.seek(int((self.origin + seconds) / self.stream.time_base), stream=self.stream)
+    @cached_property
+    def seconds(self) -> float:
+        return containers.stated_seconds(self.stream) or containers.measured_seconds(self.path)
+
+    def read_from(
+        self, seconds: float, tracks: Collection[int] = (), exact: bool = True
+    ) -> Generator[Item, None, None]:
+        """Yield frames, and the packets of other `tracks`, from `seconds` or earlier to the end.
+
+        Without an index a seek can land past its moment, or nowhere. Then it is tried again from ever further back.
+        Where timestamps are loose, only counting from the start gives `exact` times.
+        """
+        run_up = FIRST_RUN_UP if tracks else 0  # sound may be stored ahead of its picture
+        seekable = containers.has_timestamps(self.container) and not (
+            exact and containers.has_loose_timestamps(self.stream)
+        )
+        while seekable and seconds - run_up > 0:
+            with open_container(self.path) as container:
+                items = _decode(container, self.stream.index, tracks)
+                opening = _seek(container, self.stream.index, self.origin + seconds - run_up, items)
+                if opening and opening[-1].time <= self.origin + seconds - run_up / 2 + SAME_MOMENT:
+                    yield from opening
+                    yield from items
+                    return
+            run_up = max(2 * run_up, FIRST_RUN_UP)
+        with open_container(self.path) as container:
+            yield from _decode(container, self.stream.index, tracks)
 
     def still(self, seconds: float) -> np.ndarray:
         """Return the first frame from `seconds` on, or the last one, as displayed uint8 RGB."""
-        self.seek(seconds)
         frame = self.first
-        for frame in self.container.decode(self.stream):
-            if frame.time is None or frame.time >= self.origin + seconds - 1e-6:
-                break
+        with closing(self.read_from(seconds)) as frames:
+            for frame in frames:
+                if frame.time >= self.origin + seconds - SAME_MOMENT:
+                    break
         return self._displayed(frame)
 
-    def stills(self, count: int, start: float = 0, end: float | None = None) -> Iterator[np.ndarray]:
-        """Yield frames spread evenly over the range. Keyframes, the cheapest, serve where they are dense enough."""
-        end, previous = min(self.seconds, self.seconds if end is None else end), None
-        span = max(end - start, 0) / count
+    def stills(self, count: int) -> Iterator[np.ndarray]:
+        """Yield up to `count` different frames from across the clip. Keyframes, the cheapest, serve where they can."""
+        span = self.seconds / count
+        frames, latest = self.read_from(0), -math.inf
         for index in range(count):
-            self.seek(start + (index + 0.5) * span)
-            for frame in self.container.decode(self.stream):
-                if frame.time is None or frame.time - self.origin >= start + (index - 0.5 * bool(index)) * span - 1e-6:
-                    if frame.pts is None or frame.pts != previous:
-                        yield self._displayed(frame)
-                    previous = frame.pts
-                    break
+            share_starts = index * span - SAME_MOMENT
+            if latest >= share_starts + span:
+                continue
+            if span > DECODE_THROUGH:
+                frames = self.read_from((index + 0.5) * span, exact=False)
+            elif span * self.rate >= 2:
+                share_starts += span / 2  # a clip often opens on black
+            frame = next((one for one in frames if one.time - self.origin >= share_starts), None)
+            if frame is None:
+                break
+            latest = frame.time - self.origin
+            yield self._displayed(frame)
+        if latest == -math.inf:
+            yield self._displayed(self.first)
 
-    def _displayed(self, frame: Any) -> np.ndarray:
+    def check_undamaged(self, item: Item) -> None:
+        if item.is_corrupt or (isinstance(item, VideoFrame) and item.decode_error_flags):
+            at = float((item.pts or 0) * item.time_base) - self.origin
+            raise FisheyeError(f"{self.path}: the video is damaged at {max(at, 0):.1f} s")
+
+    def _displayed(self, frame: VideoFrame) -> np.ndarray:
+        self.check_undamaged(frame)
         image = frame.to_ndarray(format="rgb24")
-        if self.display.matrix is None and self.display.pixel_aspect == 1:
-            return image
-        return cv2.warpAffine(image, self.display.from_stored()[:2], self.display.size, borderMode=cv2.BORDER_REPLICATE)
+        if frame.interlaced_frame:  # the first field alone shows one moment
+            image = cv2.resize(image[::2], image.shape[1::-1])
+        return self.display.show(image)
 
 
 @contextmanager
 def open_video(path: Path) -> Iterator[Video]:
-    """Open a clip. FFmpeg's errors inside the block become errors that name the file."""
-    try:
-        with av.open(str(path.absolute())) as container:
-            if not container.streams.video:
-                raise FisheyeError(f"{path}: holds no video")
-            index = container.streams.best("video").index
-            check_size(container.streams[index].width or 1, container.streams[index].height or 1, path)
-            first = next(container.decode(container.streams[index]), None)
+    """Open a clip, and refuse one that is cut short."""
+    with open_container(path) as container:
+        stream = containers.video_stream(container)
+        if stream is None:
+            raise FisheyeError(f"{path}: holds no video")
+        if stream.codec_context is None:
+            raise FisheyeError(f"{path}: FFmpeg has no decoder for its video")
+        check_size(stream.codec_context.width or 1, stream.codec_context.height or 1, path)
+        first = next(_decode(container, stream.index, (), threaded=False), None)
         if first is None:
             raise FisheyeError(f"{path}: holds no frame that can be decoded")
-        with av.open(str(path.absolute())) as container:  # not every format seeks to its start
-            stream, side = container.streams[index], first.side_data.get("DISPLAYMATRIX")
-            stream.thread_type = "AUTO"
-            matrix = tuple(np.frombuffer(bytes(side), np.int32).tolist()) if side else None
-            display = Display((first.width, first.height), Fraction(stream.sample_aspect_ratio or 1), matrix)
-            yield Video(path, container, stream, first, display)
-    except av.FFmpegError as error:
-        raise FisheyeError(f"{path}: cannot be read as video ({error.strerror})") from error
+        containers.check_whole(path)
+        side = first.side_data.get("DISPLAYMATRIX")
+        matrix = tuple(np.frombuffer(bytes(side), np.int32).tolist()) if side else None
+        display = Display((first.width, first.height), fraction(stream.sample_aspect_ratio) or Fraction(1), matrix)
+        yield Video(path, container, stream, first, display)
+
+
+def _seek(container: InputContainer, index: int, timestamp: float, items: Iterator[Item]) -> list[Item]:
+    """Seek, and return the `items` up to the first whole frame, or nothing if there is none."""
+    packets = []
+    with suppress(av.FFmpegError):
+        stream = container.streams[index]
+        container.seek(math.floor(timestamp / fraction(stream.time_base)), stream=stream)
+        for item in items:
+            if isinstance(item, Packet):
+                packets.append(item)
+            elif item.key_frame:
+                return [*packets, item]
+    return []
+
+
+def _decode(container: InputContainer, index: int, tracks: Collection[int], threaded: bool = True) -> Iterator[Item]:
+    """Yield the frames of stream `index`, and the packets of `tracks`, each with rising timestamps."""
+    stream = container.streams[index]
+    decoder, time_base = stream.codec_context, fraction(stream.time_base)
+    tags = {key.lower(): value for key, value in stream.metadata.items()}
+    if tags.get("alpha_mode") == "1" and decoder.codec.canonical_name in ALPHA_DECODERS:
+        decoder = av.CodecContext.create(ALPHA_DECODERS[decoder.codec.canonical_name], "r")
+    if threaded:
+        decoder.thread_type = "AUTO"
+    timed = containers.has_timestamps(container)
+    frame_ticks = max(round(1 / containers.frame_rate(stream) / time_base), 1)
+    clocks = {number: _Clock(fraction(container.streams[number].time_base)) for number in tracks}
+    clocks[index] = _Clock(time_base, LOOSE_FRAMES * frame_ticks * containers.has_loose_timestamps(stream))
+    for packet in container.demux():
+        number = packet.stream.index
+        if number == index:
+            try:
+                frames = decoder.decode(packet if packet.size else None)
+            except av.InvalidDataError:
+                if clocks[index].latest is not None:
+                    at = float((packet.pts or 0) * time_base) - (container.start_time or 0) / av.time_base
+                    raise FisheyeError(f"{container.name}: the video is damaged at {at:.1f} s") from None
+                continue  # a recording, or a seek, may begin between keyframes
+            for frame in frames:
+                frame.duration = (frame.duration if timed and container.format.name != "avi" else 0) or frame_ticks
+                frame.pts = clocks[index].next(frame.best_effort_timestamp if timed else None, frame.duration)
+                frame.time_base = time_base
+                yield frame
+        elif number in tracks and packet.size:
+            delay = (packet.pts or 0) - (packet.dts or 0) if None not in (packet.pts, packet.dts) else 0
+            packet.dts = clocks[number].next(packet.pts if packet.dts is None else packet.dts, packet.duration or 0)
+            packet.pts = packet.dts + delay
+            yield packet
+
+
+class _Clock:
+    """Makes one track's timestamps rise, where they are missing, repeat, or start again.
+
+    One within `slack` ticks of where the last frame ended is taken to follow it directly.
+    """
+
+    def __init__(self, time_base: Fraction, slack: int = 0) -> None:
+        self.time_base, self.slack, self.offset = time_base, slack, 0
+        self.latest: int | None = None
+        self.expected = 0
+
+    def next(self, stated: int | None, duration: int) -> int:
+        if stated is not None and self.latest is not None:
+            if (self.latest - stated - self.offset) * self.time_base > CLOCK_RESET:
+                self.offset = self.expected - stated
+            follows = abs(stated + self.offset - self.expected) <= self.slack
+            self.latest = self.expected if follows else max(stated + self.offset, self.latest + 1)
+        else:
+            self.latest = self.expected if stated is None else stated
+        self.expected = self.latest + max(duration, 1)
+        return self.latest

@@ -1,5 +1,6 @@
 """The weights that come with the package, and finding a checkpoint by name."""
 
+from os import PathLike
 from pathlib import Path
 
 from fisheyerec.errors import FisheyeError
@@ -8,7 +9,7 @@ WEIGHTS = Path(__file__).resolve().parents[1] / "weights"
 NAMES = ("wide", "compact")  # the first is the default
 
 
-def find_checkpoint(checkpoint: Path | str | None, prefer_onnx: bool = False) -> Path:
+def find_checkpoint(checkpoint: str | PathLike[str] | None, prefer_onnx: bool = False) -> Path:
     """Return the file of `checkpoint`: a path, the name of a shipped model, or None for the default one."""
     if checkpoint and Path(checkpoint).is_file():
         return Path(checkpoint)

@@ -1,126 +1,135 @@
 """`fisheyerec.rectify_files` and `fisheyerec.distort_files`: files, folders and video."""
 
-import logging
+import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
-import cv2
-from tqdm import tqdm
-
-from fisheyerec.calibration.sources import Shot, shots, spread_over
+from fisheyerec.calibration.guess import load_guesser
+from fisheyerec.calibration.sources import FRAMES, FilePath, Shot, shots, spread_over
 from fisheyerec.errors import FisheyeError
-from fisheyerec.geometry.views import View
-from fisheyerec.io.formats import is_video
+from fisheyerec.geometry.lenses import Lens
+from fisheyerec.io.atomic import check_free
+from fisheyerec.io.image_reading import read_orientation
 from fisheyerec.rectification.job import Job
-from fisheyerec.rectification.lens_choice import GivenLens, LensChoice, load_lens
-from fisheyerec.rectification.planning import EXTRAS, Task, plan
+from fisheyerec.rectification.journal import stamp
+from fisheyerec.rectification.lens_choice import Company, GivenLens, LensChoice, load_lens
+from fisheyerec.rectification.named_lenses import is_name
+from fisheyerec.rectification.options import (
+    DistortFilesOptions,
+    RectifyFilesOptions,
+    Writing,
+    check_keywords,
+    view_of,
+)
+from fisheyerec.rectification.planning import EXTRAS, Plan, Task, plan
+from fisheyerec.rectification.running import Outcome, run_plan
+from fisheyerec.rectification.warpers import DistortingWarpers, RectifyingWarpers
 
-log = logging.getLogger(__name__)
-MOST_WORKERS = 8  # each holds a few copies of its picture
-ENCODING = ("codec", "crf", "preset", "start", "end")
-Paths = str | os.PathLike | Sequence[str | os.PathLike]
-
-
-@dataclass
-class Outcome:
-    written: list[Path] = field(default_factory=list)
-    failed: dict[Path, str] = field(default_factory=dict)  # each input that failed, and why
+Paths = FilePath | Sequence[FilePath]
 
 
 def rectify_files(
     inputs: Paths,
-    output: Path | str | None = None,
+    output: FilePath | None = None,
     lens: GivenLens | None = None,
-    *,
-    same_lens: bool = False,
-    **options: Any,
+    **options: Unpack[RectifyFilesOptions],
 ) -> Outcome:
-    """Do what `fisheyerec rectify` does; `options` are its flags, with underscores. One bad file stops no other."""
-    choice = LensChoice(lens, **_take(options, [f.name for f in fields(LensChoice)]))
-    tasks, job = _prepare(inputs, output, "rectified", choice, options)
-    if job.labels and choice.blind:
-        choice.resolve((1, 1), None)
-    if same_lens and choice.blind:
-        job.choice = replace(choice, lens=choice.estimate(_sample(tasks, choice.frames)))
-    return _run(tasks, job)
+    """Straighten pictures, folders and video, as `fisheyerec rectify` does. One bad file stops no other.
+
+    Args:
+        inputs: a path, or several.
+        output: a file for one input, or else a folder. By default results go beside the inputs.
+        lens: a lens, its file or its name. By default each file's is estimated, or with `same_lens` one for all.
+        options: the command's flags, with underscores; or `view=View(...)` for the view's.
+
+    >>> outcome = rectify_files(["a.jpg", "clips"], "out", projection="cylindrical", compare=True)
+    >>> outcome.written, outcome.skipped, outcome.failed
+    """
+    check_keywords("rectify_files", options, RectifyFilesOptions)
+    choice, view, writing = LensChoice.of(lens, options), view_of(options), Writing.of(options)
+    planned = _plan(inputs, output, "rectified", lens, options)
+    sources = [task.source for task in planned.tasks]
+    pooled = options.get("same_lens", False) and choice.blind
+    digest = _digest(choice, view, writing, pooled and [(path.name, stamp(path)) for path in sources])
+    if choice.blind and writing.labels:
+        choice.estimate(None)
+    if pooled:
+        choice = replace(choice, lens=choice.estimate(partial(_usual_shots, sources, choice.frames)))
+    company = Company(cache(partial(_orientations, planned.tasks)), partial(_some_pictures, sources))
+    warpers = RectifyingWarpers(choice, company, view, writing.interpolation)
+    guesser = partial(load_guesser, choice.checkpoint, choice.device)
+    return run_plan(planned, Job(warpers, writing, options.get("overwrite", False), guesser), digest)
 
 
-def distort_files(inputs: Paths, output: Path | str | None, lens: GivenLens, **options: Any) -> Outcome:
-    """Do what `fisheyerec distort` does."""
-    return _run(*_prepare(inputs, output, "distorted", LensChoice(lens), options | {"distort": True}))
+def distort_files(
+    inputs: Paths, output: FilePath | None, lens: GivenLens, **options: Unpack[DistortFilesOptions]
+) -> Outcome:
+    """Turn perspective pictures, folders and video into fisheye ones, as `fisheyerec distort` does.
+
+    Args:
+        inputs: a path, or several.
+        output: a file for one input, or else a folder. With None, results go beside the inputs.
+        lens: a lens, its file or its name.
+        options: the command's flags, with underscores. `fov` is the inputs' own, across their width.
+
+    >>> distort_files("photos", "fisheye", "equidistant:160", fov=120)
+    """
+    check_keywords("distort_files", options, DistortFilesOptions)
+    view, writing = view_of(options), Writing.of(options)
+    planned = _plan(inputs, output, "distorted", lens, options)
+    job = Job(DistortingWarpers(lens, view, writing.interpolation), writing, options.get("overwrite", False))
+    return run_plan(planned, job, _digest(LensChoice(lens), view, writing, "distorted"))
 
 
-def _take(options: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
-    return {name: value for name in names if (value := options.pop(name, None)) is not None}
-
-
-def _prepare(
-    inputs: Paths, output: Path | str | None, tag: str, choice: LensChoice, options: dict[str, Any]
-) -> tuple[list[Task], Job]:
+def _plan(
+    inputs: Paths, output: FilePath | None, tag: str, lens: GivenLens | None, options: Mapping[str, object]
+) -> Plan:
     paths = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else [Path(path) for path in inputs]
-    view = View(**_take(options, [f.name for f in fields(View)]))
-    extras = [name for name, wanted in _take(options, list(EXTRAS)).items() if wanted]
-    encoding = _take(options, ENCODING)
-    job = Job(choice, view, encoding=encoding, **options)
-    if choice.lens is not None:
-        load_lens(choice.lens, fallback_size=(2, 2))  # a bad lens is reported once, not once per file
-    tasks = plan(paths, output, tag, extras, job.preview is not None)
-    if isinstance(choice.lens, str | os.PathLike) and (lens_file := Path(choice.lens)).is_file():
-        for path in (path for task in tasks for path in task.extras.values()):
-            if path.exists() and path.samefile(lens_file):
-                raise FisheyeError(f"{path}: is an input, and inputs are never overwritten")
-    return tasks, job
+    if not paths:
+        raise FisheyeError("there is no input")
+    if lens is not None:
+        _checked(lens)
+    extras = [name for name in EXTRAS if options.get(name)]
+    planned = plan(paths, output, tag, extras, options.get("preview") is not None)
+    if isinstance(lens, str | os.PathLike):
+        for path in (path for task in planned.tasks for path in task.extras.values()):
+            check_free(path, overwrite=True, inputs=[Path(lens)])
+    return planned
 
 
-def _sample(tasks: list[Task], count: int) -> Iterator[Shot]:
-    """Yield pictures from across the inputs. Unreadable or odd-sized ones are reported when their turn comes."""
-    pictures: list[Shot] = []
-    first_error = None
-    for task in spread_over(tasks, count):
-        try:
-            pictures += shots(task.source, max(count // len(tasks), 1))
-        except FisheyeError as error:
-            first_error = first_error or error
-    if not pictures and first_error:
-        raise first_error
-    usual = Counter(image.size for image in pictures).most_common(1)[0][0]
-    yield from (image for image in pictures if image.size == usual)
+def _digest(choice: LensChoice, *settings: object) -> str:
+    """Return a short name for all that decides a job's outputs. A lens counts by what it is, not where."""
+    lens: object = choice.lens
+    if choice.lens is not None and not is_name(choice.lens):
+        lens = _checked(choice.lens)
+    weights = choice.checkpoint and stamp(Path(choice.checkpoint))
+    facts = repr((replace(choice, lens=None, device="cpu"), lens, weights, settings))
+    return hashlib.sha256(facts.encode(errors="replace")).hexdigest()[:16]
 
 
-def _run(tasks: list[Task], job: Job) -> Outcome:
-    def attempt(task: Task) -> str | None:
-        try:
-            job.run(task)
-        except FisheyeError as error:
-            named = any(path.name in str(error) for path in (task.source, *task.outputs))
-            return str(error) if named else f"{task.source}: {error}"
-        except MemoryError:
-            return f"{task.source}: there is not enough memory for it"
-        return None
+def _checked(lens: GivenLens) -> Lens:
+    """Load a lens before any picture is, so that a bad one is reported once and not once for each file."""
+    return load_lens(lens, fallback_size=(2, 2))
 
-    pictures, clips = ([task for task in tasks if is_video(task.source) == video] for video in (False, True))
-    outcome, pool = Outcome(), ThreadPoolExecutor(min(cv2.getNumThreads(), MOST_WORKERS))
 
-    def attempt_all() -> Iterator[str | None]:
-        yield from map(attempt, pictures[:1])  # alone, so that it is always this one that sets up a shared lens
-        yield from pool.map(attempt, pictures[1:])
-        yield from map(attempt, clips)  # their codecs use every core, and Ctrl-C must reach them
+def _usual_shots(sources: list[Path], frames: int) -> list[Shot]:
+    """Return pictures from across the inputs. One of an odd size is reported when its own turn comes."""
+    sampled = list(shots(sources, frames))
+    usual = Counter(shot.size for shot in sampled).most_common(1)[0][0]
+    return [shot for shot in sampled if shot.size == usual]
 
-    try:
-        progress = tqdm(
-            attempt_all(), total=len(tasks), unit="file", disable=None if len(tasks) > 1 else True, leave=False
-        )
-        for error, task in zip(progress, pictures + clips, strict=True):
-            if error:
-                outcome.failed[task.source] = error
-                log.error(error)
-            else:
-                outcome.written += task.outputs
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return outcome
+
+def _orientations(tasks: list[Task]) -> list[int]:
+    return [read_orientation(task.source) for task in tasks if not task.is_video]
+
+
+def _some_pictures(sources: list[Path]) -> Iterator[Shot]:
+    for path in spread_over(sources, FRAMES) if len(sources) > 1 else ():
+        with suppress(FisheyeError):  # it is reported when its own turn comes
+            yield from shots(path, 1)

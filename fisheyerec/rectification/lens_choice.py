@@ -1,43 +1,50 @@
 """From what a user says about the lens, or nothing, to the lens of one picture."""
 
 import math
-import os
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
-from typing import Any
-
-import cv2
+from typing import TypeAlias
 
 from fisheyerec.calibration.api import calibrate
-from fisheyerec.calibration.rim import find_rim
-from fisheyerec.calibration.sources import FRAMES, shots
+from fisheyerec.calibration.sources import FRAMES, FilePath, Source
 from fisheyerec.errors import FisheyeError
-from fisheyerec.geometry.conversion import CLASSIC_TYPES, classic_lens, lens_from_dict
+from fisheyerec.geometry.conversion import lens_from_dict
 from fisheyerec.geometry.lenses import Lens, Radial
+from fisheyerec.geometry.orientation import AS_STORED, turn_between, turn_size
 from fisheyerec.io.lens_reading import read_lens
+from fisheyerec.rectification.named_lenses import is_name, named_lens
+from fisheyerec.rectification.options import LensOptions
+from fisheyerec.values import Size, parse_numbers, parse_size
 
-GivenLens = Lens | Mapping[str, Any] | str | os.PathLike
+GivenLens: TypeAlias = Lens | Mapping[str, object] | FilePath
 
 
 def load_lens(
     lens: GivenLens,
-    size: tuple[int, int] | None = None,
-    picture: Callable[[], Any] | None = None,
+    size: Size | None = None,
+    picture: Callable[[], Source] | None = None,
     fallback_size: tuple[int, int] | None = None,
 ) -> Lens:
-    """Return the lens for pictures of `size`, from a Lens, a lens file's content or path, or a name.
+    """Return a lens from a file, a file's content or a name.
 
-    A name is `TYPE:DEGREES[:diagonal|:circle]`. Without the last part, the degrees span the image circle if
-    `picture()` shows one, and else the diagonal. Without `size`, a lens that states none gets `fallback_size`.
+    Args:
+        lens: a path, the dict of `Lens.to_dict`, a `Lens`, or a name as `TYPE:DEGREES[:diagonal|:circle]`.
+        size: the width and height to rescale it to. Another aspect ratio is an error.
+        picture: gives pictures through the lens. If they show an image circle, a name's degrees span that.
+        fallback_size: for a name, or a file that states no size, when there is no `size`.
+
+    >>> lens = load_lens("equidistant:180", (1920, 1080))
     """
+    size = None if size is None else parse_size(size)
     if isinstance(lens, Mapping):
         lens = lens_from_dict(lens)
     if isinstance(lens, Lens):
         return lens.resized(*size) if size else lens
-    kind, colon, rest = str(lens).partition(":")
-    if (kind in CLASSIC_TYPES or (colon and kind.isalpha() and len(kind) > 1)) and not Path(lens).exists():
-        return _named_lens(kind, rest, size or fallback_size, picture)
+    if is_name(lens):
+        return named_lens(str(lens), size or fallback_size, picture)
     loaded = read_lens(Path(lens), size or fallback_size)
     try:
         return loaded.resized(*size) if size else loaded
@@ -45,20 +52,23 @@ def load_lens(
         raise FisheyeError(f"{lens}: {error}") from error
 
 
-def _named_lens(kind: str, rest: str, size: tuple[int, int] | None, picture: Callable[[], Any] | None) -> Lens:
-    number, _, span = rest.partition(":")
-    if not number.replace(".", "", 1).isdecimal() or span not in ("", "diagonal", "circle"):
-        raise FisheyeError(f"cannot read the lens {kind}:{rest}; write it like equidistant:180 or equisolid:190:circle")
-    if size is None:
-        raise FisheyeError(f"the lens {kind}:{rest} needs the picture's size")
-    rim = None
-    if picture and span != "diagonal":
-        rim = find_rim(cv2.cvtColor(next(shots(picture(), 1)).pixels, cv2.COLOR_RGB2GRAY))
-    lens = classic_lens(kind, float(number), *size, circular=span == "circle" or rim is not None)
-    if rim is None:
-        return lens
-    (fx, fy), (cx, cy) = (lens.fx * 2 * rim.radii / min(size)).tolist(), rim.centre.tolist()
-    return replace(lens, fx=fx, fy=fy, cx=cx, cy=cy)
+@dataclass(frozen=True)
+class Subject:
+    """A picture or a clip that needs a lens."""
+
+    name: str
+    size: tuple[int, int]  # as displayed
+    pictures: Callable[[], Source] | None  # asked for only if needed; labels have none
+    orientation: int | None = None  # EXIF's, for a photo's file
+    unstretched_size: tuple[int, int] | None = None  # for video whose pixels are not square
+
+
+@dataclass(frozen=True)
+class Company:
+    """The other inputs of a job, which can say what one picture cannot."""
+
+    orientations: Callable[[], Iterable[int]] = tuple
+    pictures: Callable[[], Iterable[Source]] = tuple
 
 
 @dataclass(frozen=True)
@@ -66,9 +76,21 @@ class LensChoice:
     lens: GivenLens | None = None
     radial: tuple[float, ...] | None = None
     method: str = "auto"
-    checkpoint: Path | str | None = None
+    checkpoint: FilePath | None = None
     device: str = "cpu"
     frames: int = FRAMES
+
+    @classmethod
+    def of(cls, lens: GivenLens | None, options: LensOptions) -> "LensChoice":
+        radial = options.get("radial")
+        return cls(
+            lens=lens,
+            radial=None if radial is None else parse_numbers(radial),
+            method=options.get("method") or cls.method,
+            checkpoint=options.get("checkpoint"),
+            device=options.get("device") or cls.device,
+            frames=options.get("frames", FRAMES),
+        )
 
     def __post_init__(self) -> None:
         if self.lens is not None and self.radial is not None:
@@ -84,18 +106,52 @@ class LensChoice:
     def blind(self) -> bool:
         return self.lens is None and self.radial is None
 
-    def resolve(self, size: tuple[int, int], pictures: Callable[[], Any] | None) -> Lens:
-        """Return the lens. `pictures()` is asked for only if it is needed; labels have none."""
+    def resolve(self, subject: Subject, company: Company) -> Lens:
         if self.radial is not None:
-            return Radial.centred(*size, tuple(self.radial))
-        if self.lens is not None:
-            return load_lens(self.lens, size, pictures)
+            return Radial.centred(*subject.size, self.radial)
+        if self.lens is None:
+            return self.estimate(subject.pictures)
+        if is_name(self.lens):
+            own = subject.pictures
+            return load_lens(self.lens, subject.size, own and (lambda: chain([own()], company.pictures())))
+        if subject.orientation is not None:
+            return _as_held(self.lens, subject.size, subject.orientation, company)
+        if subject.unstretched_size not in (None, subject.size):
+            with suppress(FisheyeError):  # then it was made for the picture as displayed
+                return load_lens(self.lens, subject.unstretched_size).stretched(*subject.size)
+        return load_lens(self.lens, subject.size)
+
+    def estimate(self, pictures: Callable[[], Source] | None) -> Lens:
         if pictures is None:
             raise FisheyeError("labels do not show their lens; calibrate the photos, and give that with --lens")
-        return self.estimate(pictures())
-
-    def estimate(self, source: Any) -> Lens:
-        lens = calibrate(source, self.method, checkpoint=self.checkpoint, device=self.device, frames=self.frames)
+        lens = calibrate(pictures(), self.method, checkpoint=self.checkpoint, device=self.device, frames=self.frames)
         if lens.confidence and lens.confidence.reason:
             raise FisheyeError(lens.confidence.reason)
         return lens
+
+
+def _as_held(given: GivenLens, size: tuple[int, int], orientation: int, company: Company) -> Lens:
+    """Return the lens turned as the camera was for one picture.
+
+    A lens that does not say how its own pictures were held is taken to be for the job's unturned pictures, or else for
+    the first that it fits, or else for the pixels as stored.
+    """
+
+    def turned_from(reference: int) -> Lens | None:
+        turn = turn_between(reference, orientation)
+        with suppress(FisheyeError):
+            return load_lens(given, turn_size(size, turn)).turned(turn)
+        return None
+
+    stated = _stated_orientation(given)
+    if stated is None and orientation == AS_STORED and (unturned := turned_from(AS_STORED)):
+        return unturned
+    held = [stated] if stated else sorted(dict.fromkeys(company.orientations()), key=lambda other: other != AS_STORED)
+    fitting = filter(None, map(turned_from, [*held, orientation, AS_STORED]))
+    return next(fitting, None) or load_lens(given, size)  # which says why it does not fit
+
+
+def _stated_orientation(given: GivenLens) -> int | None:
+    with suppress(FisheyeError):  # a file with no size states no orientation either
+        return load_lens(given).orientation
+    return None

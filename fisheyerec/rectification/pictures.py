@@ -6,35 +6,58 @@ import cv2
 import numpy as np
 
 from fisheyerec.calibration.guess import Guesser
-from fisheyerec.io.exif import describe
 from fisheyerec.io.picture import Picture
 from fisheyerec.models.palette import PALETTE
 from fisheyerec.rectification.warper import Warper
 
 COMPARISON_HEIGHT = 1200
+BAND_ROWS = 64
 
 
-def warp_picture(picture: Picture, warper: Warper, labels: bool, fill: int) -> Picture:
-    """Blank pixels are `fill` in labels; in photos they are black, or transparent where there is alpha."""
-    if labels:
-        pixels = warper.labels(picture.pixels, fill)
-    elif picture.mode == "CMYK":
-        pixels = ~warper(~picture.pixels)  # no ink is white
-    elif picture.mode.endswith("A") and warper.interpolation != "nearest" and not warper.is_identity:
-        pixels = _warp_with_alpha(picture.pixels, warper)
+def warp_labels(picture: Picture, warper: Warper, fill: int) -> Picture:
+    """Warp ids by nearest neighbour. Blank pixels get `fill`."""
+    bits = picture.bits if picture.bits in (1, 12) and fill < 2**picture.bits else None  # others would be scaled up
+    return _warped(replace(picture, bits=bits), warper, warper.labels(picture.pixels, fill))
+
+
+def warp_photo(picture: Picture, warper: Warper) -> Picture:
+    """Blank pixels are black, or transparent where there is alpha."""
+    picture = picture if picture.mode == "CMYK" else picture.in_colour()
+    picture = picture.with_depth(8) if picture.depth < 8 else picture
+    if picture.mode.endswith("A") and warper.interpolation != "nearest" and not warper.is_identity:
+        pixels = _warp_with_alpha(picture, warper)
     else:
-        pixels = warper(picture.pixels)
-    return replace(picture, pixels=pixels, exif=describe(picture.exif, warper.warp.source, warper.camera))
+        pixels = warper(picture.pixels, fill=picture.white if picture.mode == "CMYK" else 0)  # no ink is white
+    if picture.bits:
+        np.minimum(pixels, picture.white, out=pixels)  # bicubic overshoots
+    return _warped(picture, warper, pixels)
 
 
-def _warp_with_alpha(pixels: np.ndarray, warper: Warper) -> np.ndarray:
-    """Weight colours by alpha, so that what transparent pixels happen to hold does not bleed into visible ones."""
-    weighted = pixels.astype(np.float32)
-    weighted[..., -1] += 1e-3  # so a wholly transparent area keeps its colours
-    weighted[..., :-1] *= weighted[..., -1:]
-    result = warper(weighted)
-    result[..., :-1] /= np.maximum(result[..., -1:], 1e-3)
-    return result.round().clip(0, np.iinfo(pixels.dtype).max).astype(pixels.dtype)
+def _warped(picture: Picture, warper: Warper, pixels: np.ndarray) -> Picture:
+    return replace(picture, pixels=pixels, metadata=picture.metadata.warped(warper.warp.source, warper.camera))
+
+
+def _warp_with_alpha(picture: Picture, warper: Warper) -> np.ndarray:
+    """Weight colours by alpha, so that what transparent pixels happen to hold does not bleed into visible ones.
+
+    It goes plane by plane, in the narrowest type that holds a product, to save memory.
+    """
+    pixels, alpha_index = picture.pixels, len(picture.mode) - 1
+    result, alpha = warper(pixels), pixels[..., alpha_index]
+    if alpha.min() == alpha.max():
+        return result
+    product = np.uint16 if pixels.dtype == np.uint8 else np.float32
+    weights = warper(np.multiply(alpha, picture.white, dtype=product))
+    for index in range(alpha_index):
+        weighted = warper(np.multiply(alpha, pixels[..., index], dtype=product))
+        for top in range(0, len(result), BAND_ROWS):
+            band = np.s_[top : top + BAND_ROWS]
+            visible = weights[band] > 0  # a wholly transparent area keeps its colours
+            colour = weighted[band] * np.float32(picture.white) / np.where(visible, weights[band], 1)
+            colour = colour if pixels.dtype.kind == "f" else colour.round().clip(0, picture.white)
+            np.copyto(result[band][..., index], colour, "unsafe", visible)
+        del weighted
+    return result
 
 
 def side_by_side(before: np.ndarray, after: np.ndarray) -> Picture:

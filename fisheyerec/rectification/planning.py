@@ -3,13 +3,13 @@
 import os
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from fisheyerec.calibration.sources import FilePath
 from fisheyerec.errors import FisheyeError
-from fisheyerec.io.formats import PICTURE_FORMATS, VIDEO_SUFFIXES, find_files, is_video
+from fisheyerec.io.formats import PICTURE_FORMATS, VIDEO_MUXERS, find_media, format_of_file, is_video, kind_of_name
 
-SUFFIXES = {*PICTURE_FORMATS, *VIDEO_SUFFIXES}
 EXTRAS = {"compare": "_compare.jpg", "parsing": "_parsing.png", "mask": "_mask.png", "camera": "_camera.json"}
 
 
@@ -18,58 +18,84 @@ class Task:
     source: Path
     output: Path
     extras: dict[str, Path]
+    is_video: bool
+    folder: Path | None  # the output folder, if the source was found in an input folder
 
     @property
     def outputs(self) -> list[Path]:
         return [self.output, *self.extras.values()]
 
 
-def plan(
-    inputs: Sequence[Path], output: Path | str | None, tag: str, extras: Sequence[str], preview: bool
-) -> list[Task]:
+@dataclass
+class Plan:
+    tasks: list[Task] = field(default_factory=list)
+    unreadable: dict[Path, str] = field(default_factory=dict)  # subfolders, and why
+
+
+def plan(inputs: Sequence[Path], output: FilePath | None, tag: str, extras: Sequence[str], preview: bool) -> Plan:
     """Pair each input file with its outputs. Without `output` they go beside the inputs, with `tag` in their names."""
-    to_folder = str(output).endswith(("/", os.sep))
-    output = None if output is None else Path(output)
-    to_file = output is not None and output.suffix.lower() in SUFFIXES and not (to_folder or output.is_dir())
-    single = len(inputs) == 1 and not inputs[0].is_dir()
-    if to_file and not single:
-        raise FisheyeError(f"{output}: names one file, but a folder or several inputs need a folder")
-    if output is not None and single and output.suffix and not (to_file or to_folder or output.is_dir()):
-        raise FisheyeError(
-            f"{output}: cannot write {output.suffix} files; use {', '.join(sorted(SUFFIXES))}, or end a folder with /"
-        )
-    pairs: list[tuple[Path, Path]] = []
+    to_file = output is not None and _names_a_file(output, inputs)
+    planned, seen = Plan(), set[tuple[Path, Path]]()
+
+    def add(source: Path, target: Path, folder: Path | None = None) -> None:
+        if (source, target) in seen:
+            return
+        seen.add((source, target))
+        video = is_video(source)
+        target = target if to_file else _writable(target, source, video)
+        if preview and video and kind_of_name(target) == "video":
+            target = target.with_name(f"{target.stem}_preview.jpg")
+        beside = {name: target.with_name(target.stem + EXTRAS[name]) for name in extras}
+        planned.tasks.append(Task(source, target, beside, video, folder))
+
     for source in inputs:
         if source.is_dir():
-            whole = Path(os.path.abspath(source))
-            folder = (
-                whole.with_name(f"{whole.name}_{tag}")
-                if output is None
-                else output / whole.name
-                if len(inputs) > 1
-                else output
-            )
-            pairs += [(file, folder / file.relative_to(source)) for file in _folder_files(source, folder)]
+            folder = _output_folder(source, output, tag, alone=len(inputs) == 1)
+            for file in _folder_files(source, folder, planned.unreadable):
+                add(file, folder / file.relative_to(source), folder)
         elif output is None:
-            pairs.append((source, source.with_name(f"{source.stem}_{tag}{source.suffix}")))
+            add(source, source.with_name(f"{source.stem}_{tag}{source.suffix}"))
         else:
-            pairs.append((source, output if to_file else output / source.name))
-    tasks = []
-    for source, target in dict.fromkeys(pairs):
-        if preview and is_video(source) and is_video(target):
-            target = target.with_name(f"{target.stem}_preview.jpg")
-        tasks.append(Task(source, target, {name: target.with_name(target.stem + EXTRAS[name]) for name in extras}))
-    _check_names(tasks)
-    return tasks
+            add(source, Path(output) if to_file else Path(output, source.name))
+    _check_names(planned.tasks)
+    return planned
 
 
-def _folder_files(source: Path, output: Path) -> list[Path]:
-    files = find_files(source, SUFFIXES)
+def _names_a_file(output: FilePath, inputs: Sequence[Path]) -> bool:
+    path, single = Path(output), len(inputs) == 1 and not inputs[0].is_dir()
+    if str(output).endswith(("/", os.sep)) or path.is_dir():
+        return False
+    if kind_of_name(path) and not single:
+        raise FisheyeError(f"{path}: names one file, but a folder or several inputs need a folder")
+    if single and path.suffix and not kind_of_name(path):
+        known = ", ".join(sorted({*PICTURE_FORMATS, *VIDEO_MUXERS}))
+        raise FisheyeError(f"{path}: cannot write {path.suffix} files; use {known}, or end a folder with /")
+    return kind_of_name(path) is not None
+
+
+def _writable(target: Path, source: Path, video: bool) -> Path:
+    """Return `target`, with a suffix added where the source's own is not one that its content can be written under."""
+    if kind_of_name(target) == ("video" if video else "picture"):
+        return target
+    format = format_of_file(source)
+    suffix = ".mp4" if video else next((suffix for suffix, name in PICTURE_FORMATS.items() if name == format), "")
+    return target.with_name(target.name + suffix)
+
+
+def _output_folder(source: Path, output: FilePath | None, tag: str, alone: bool) -> Path:
+    whole = Path(os.path.abspath(source))
+    if output is None:
+        return whole.with_name(f"{whole.name}_{tag}")
+    return Path(output) if alone else Path(output, whole.name)
+
+
+def _folder_files(source: Path, output: Path, unreadable: dict[Path, str]) -> list[Path]:
+    files = find_media(source, lambda folder, why: unreadable.update({folder: f"{folder}: {why}"}))
     if source.resolve() in output.resolve().parents:  # an earlier run's results are not inputs
         inner = source / output.resolve().relative_to(source.resolve())
         files = [file for file in files if not file.is_relative_to(inner)]
     if not files:
-        raise FisheyeError(f"{source}: no pictures or video in this folder")
+        raise FisheyeError(unreadable.get(source, f"{source}: no pictures or video in this folder"))
     return files
 
 

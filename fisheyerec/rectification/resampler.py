@@ -19,13 +19,14 @@ INTERPOLATIONS = {
 }
 PADDED_UP_TO = 20_000_000  # bytes; beyond, fresh memory costs more than a fourth channel saves
 STREAMED_FROM = 1 << 19  # pixels; below, threads cost more than they save
-BAND_PIXELS = 1 << 16  # a band's map then stays in the cache
+MOST_KEPT = 1 << 23  # pixels; a larger map takes more memory than the picture, and is no faster to read than to solve
 
 
 class Resampler:
     """Resamples pictures of `source_size` to `size`, without aliasing; if `literal`, by the exact map alone.
 
-    The first large picture streams through the map band by band; from the second on, the whole map is kept.
+    The first large picture streams through the map band by band; from the second on, the whole map is kept if
+    that pays.
     """
 
     def __init__(
@@ -62,8 +63,7 @@ class Resampler:
         if image.ndim == 3 and not 1 < image.shape[2] <= 4:
             return np.stack([self(image[..., channel], fill) for channel in range(image.shape[2])], -1)
         if image.dtype not in (np.uint8, np.uint16, np.int16, np.float32):
-            wide = self(image.astype(np.float32), fill) if self.interpolation != "nearest" else self._pick(image, fill)
-            return (wide if image.dtype.kind == "f" or wide.dtype == image.dtype else wide.round()).astype(image.dtype)
+            return self._pick(image, fill) if self.interpolation == "nearest" else self._through_floats(image, fill)
         if (
             self.used
             and out is None
@@ -82,18 +82,27 @@ class Resampler:
         def remap(positions: np.ndarray, part: np.ndarray) -> None:
             cv2.remap(image, positions, None, flag, part, cv2.BORDER_CONSTANT, (fill,) * 4)
 
-        if self.used or width * height < STREAMED_FROM:
+        if (self.used and width * height <= MOST_KEPT) or width * height < STREAMED_FROM:
             self.used = True
             remap(self.dense, result)
             return result
-        self.used, rows = True, 16 * max(BAND_PIXELS // width // 16, 2)
+        self.used = True
 
-        def band(top: int) -> None:
-            remap(self.map.rows(top, min(top + rows, height)), result[top : top + rows])
+        def remap_band(band: slice) -> None:
+            remap(self.map.rows(band.start, band.stop), result[band])
 
         with ThreadPoolExecutor(cv2.getNumThreads()) as pool:
-            list(pool.map(band, range(0, height, rows)))
+            list(pool.map(remap_band, self.map.bands()))
         return result
+
+    def _through_floats(self, image: np.ndarray, fill: float) -> np.ndarray:
+        """Interpolate the types that OpenCV does not."""
+        result = self(image.astype(np.float32), fill)
+        if image.dtype.kind == "f":
+            return result.astype(image.dtype)
+        low, high = (0, 1) if image.dtype == bool else (np.iinfo(image.dtype).min, np.iinfo(image.dtype).max)
+        # Bicubic overshoots, and the nearest float to a large limit lies beyond it.
+        return result.round().astype(np.float64).clip(low, np.nextafter(high + 1, 0)).astype(image.dtype)
 
     def _pick(self, image: np.ndarray, fill: float) -> np.ndarray:
         """Nearest neighbour for the types that OpenCV would round, such as 64-bit ids."""

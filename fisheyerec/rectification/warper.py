@@ -2,20 +2,27 @@
 
 import math
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from fisheyerec.errors import FisheyeError
-from fisheyerec.geometry.arrays import Array, is_tensor, pixel_grid
+from fisheyerec.geometry.arrays import Array, is_tensor, namespace, pixel_grid
 from fisheyerec.geometry.cameras import Camera
-from fisheyerec.geometry.conversion import LENS_VERSION
+from fisheyerec.geometry.conversion import LENS_VERSION, MODELS
 from fisheyerec.geometry.lenses import Lens, Pinhole, Radial
 from fisheyerec.geometry.views import View, view_warp
 from fisheyerec.geometry.warp import Warp, in_frame
 from fisheyerec.rectification.resampler import Resampler
 
+if TYPE_CHECKING:
+    import torch
+    from numpy.typing import ArrayLike
+
+    from fisheyerec.rectification.tensors import TensorResampler
+
 BOX_GRID = 17
+Images = TypeVar("Images", np.ndarray, "torch.Tensor")
 
 
 class Warper:
@@ -24,19 +31,29 @@ class Warper:
     def __init__(self, warp: Warp, interpolation: str = "bilinear", literal: bool = False) -> None:
         self.warp, self.interpolation, self.literal = warp, interpolation, literal
         self.size, self.source_size = (warp.target.width, warp.target.height), (warp.source.width, warp.source.height)
-        self._on_device: dict[tuple[Any, bool], Any] = {}
+        self._on_device: dict[tuple[torch.device, bool], TensorResampler] = {}
+
+    def __getstate__(self) -> dict[str, object]:
+        """Leave the maps behind: another process builds its own."""
+        kept = {name: value for name, value in vars(self).items() if name not in ("_smooth", "_nearest")}
+        return kept | {"_on_device": {}}
 
     @property
     def camera(self) -> Camera:
         """The camera that the output appears to come from."""
         return self.warp.target
 
-    def camera_dict(self) -> dict[str, Any]:
+    def camera_dict(self) -> dict[str, object]:
         """Describe `camera` for a JSON file. `rotation` takes its rays to the source lens's."""
-        camera = self.camera
-        stated = {name: float(getattr(camera, name)) for name in ("fx", "fy", "cx", "cy")}
-        header = {"version": LENS_VERSION, "model": camera.model, "width": camera.width, "height": camera.height}
-        return header | stated | {"rotation": self.warp.rotation.tolist()}
+        camera, source = self.camera, self.warp.source
+        content: dict[str, object] = {"version": LENS_VERSION, "model": camera.model}
+        content |= {"width": camera.width, "height": camera.height}
+        content |= {name: float(getattr(camera, name)) for name in ("fx", "fy", "cx", "cy")}
+        if isinstance(camera, Lens) and camera.model in MODELS:
+            content = camera.to_dict()
+        if isinstance(source, Lens) and source.focal_assumed:  # the view's angles rest on the lens's
+            content["focal_assumed"] = True
+        return content | {"rotation": self.warp.rotation.tolist()}
 
     @property
     def is_identity(self) -> bool:
@@ -54,11 +71,11 @@ class Warper:
     def _nearest(self) -> Resampler:
         return Resampler(self.locate, self.size, self.source_size, "nearest", self.literal)
 
-    def __call__(self, images: Array, fill: float = 0) -> Array:
+    def __call__(self, images: Images, fill: float = 0) -> Images:
         """Warp an array (H, W), (H, W, C) or (B, H, W, C), or a tensor (..., H, W). The type is kept."""
         return self._apply(self._smooth, images, fill)
 
-    def labels(self, labels: Array, fill: int = 0) -> Array:
+    def labels(self, labels: Images, fill: int = 0) -> Images:
         """Warp label ids by nearest neighbour. Blank pixels get `fill`."""
         return self._apply(self._nearest, labels, fill)
 
@@ -66,7 +83,7 @@ class Warper:
         """Return booleans (H, W): which output pixels show picture."""
         return self._nearest(np.ones(self.source_size[::-1], np.uint8)) > 0
 
-    def points(self, points: Array, inverse: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    def points(self, points: "ArrayLike", inverse: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Map source pixels (..., 2) to output pixels, or back with `inverse`. Also says which are in both frames."""
         points, warp = _rows_of(2, points, "points"), self.warp if inverse else self.warp.inverse
         located, valid = warp.locate(points)
@@ -74,7 +91,7 @@ class Warper:
         shown = valid & in_frame(points, here.width, here.height) & in_frame(located, there.width, there.height)
         return np.where(valid[..., None], located, np.nan), shown
 
-    def boxes(self, boxes: Array, inverse: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    def boxes(self, boxes: "ArrayLike", inverse: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Map boxes (..., 4) as x0, y0, x1, y1 to the boxes around their visible parts; NaN and False if none."""
         boxes = _rows_of(4, boxes, "boxes")
         share = pixel_grid(BOX_GRID, BOX_GRID).reshape(-1, 2) / (BOX_GRID - 1)
@@ -91,11 +108,10 @@ class Warper:
         size = image_size(images)
         if size != self.source_size:
             raise FisheyeError("the picture is {}x{} and this lens is for {}x{}".format(*size, *self.source_size))
-        if (
-            not tensor
-            and images.dtype.kind in "iu"
-            and not np.iinfo(images.dtype).min <= fill <= np.iinfo(images.dtype).max
-        ):
+        whole = not (images.is_floating_point() if tensor else images.dtype.kind == "f") and "bool" not in str(
+            images.dtype
+        )
+        if whole and not (limits := namespace(images).iinfo(images.dtype)).min <= fill <= limits.max:
             raise FisheyeError(f"the fill value {fill} does not fit in {images.dtype} pixels")
         if self.is_identity:
             return images.clone() if tensor else images.copy()
@@ -107,17 +123,6 @@ class Warper:
 
             self._on_device[key] = TensorResampler(resampler, images.device)
         return self._on_device[key](images, fill)
-
-
-class Rectifier(Warper):
-    """From a lens to a view. The keywords are those of `View`.
-
-    >>> rectifier = Rectifier(lens, projection="cylindrical", size=(1920, 720))
-    >>> image, labels = rectifier(image), rectifier.labels(labels, fill=255)
-    """
-
-    def __init__(self, lens: Lens, interpolation: str = "bilinear", **view: Any) -> None:
-        super().__init__(view_warp(lens, View(**view)), interpolation)
 
 
 def radial_formula(lens: Radial, interpolation: str) -> Warper:

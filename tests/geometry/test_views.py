@@ -77,3 +77,9 @@ def test_the_interpolated_map_is_within_its_tolerance(lens, view):
 def test_impossible_views_are_refused(view):
     with pytest.raises(FisheyeError):
         Rectifier(WIDE, **view)
+
+
+@pytest.mark.parametrize("size", [(1920, 1080), (3840, 2160), (4000, 3000)])
+def test_few_cells_of_a_large_map_are_solved_pixel_by_pixel(size):
+    warp = view_warp(classic_lens("equidistant", 150, *size), View())
+    assert Map(warp.locate, *size, size).exact.mean() < 0.05

@@ -1,0 +1,1 @@
+"""What a picture file says besides its pixels, and what a warp does to that."""

@@ -1,0 +1,1 @@
+"""One module for each picture format, with its `read` and its `write`."""

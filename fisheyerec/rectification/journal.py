@@ -1,0 +1,91 @@
+"""Remembering, in an output folder, which outputs a job has made, so that running it again finishes the rest."""
+
+import json
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Literal, TypedDict
+
+from fisheyerec.errors import FisheyeError
+from fisheyerec.io.atomic import PARTIAL
+from fisheyerec.rectification.planning import Task
+
+JOURNAL, LOCK = ".fisheyerec-journal", ".fisheyerec-lock"
+State = Literal["begun", "done", "failed"]
+
+
+class Record(TypedDict):
+    output: str
+    job: str
+    state: State
+    source: list[int]
+    outputs: list[list[int]]
+
+
+class Journal:
+    """One line of JSON for each change of a task's state. `job` is a digest of all that decides the outputs."""
+
+    def __init__(self, folder: Path, job: str) -> None:
+        self.folder, self.job, self._lock = folder, job, threading.Lock()
+        self._records: dict[str, Record] = {}
+        with suppress(FileNotFoundError):
+            for line in (folder / JOURNAL).read_bytes().splitlines():
+                with suppress(ValueError, KeyError, TypeError):  # a run may have been killed while it wrote this line
+                    record = json.loads(line)
+                    self._records[record["output"]] = record
+
+    def progress(self, task: Task) -> Literal["done", "ours", "new"]:
+        """Say whether this job has finished a task, has made only part of its outputs, or has made none."""
+        earlier, now = self._records.get(self._name(task)), self._record(task, "done")
+        if earlier == now:
+            return "done"
+        if earlier is None or (earlier["job"], earlier["source"]) != (now["job"], now["source"]):
+            return "new"
+        untouched = all(made in (before, []) for before, made in zip(earlier["outputs"], now["outputs"], strict=False))
+        return "ours" if earlier["state"] == "begun" or untouched else "new"
+
+    def note(self, task: Task, state: State) -> None:
+        with self._lock, (self.folder / JOURNAL).open("a", encoding="ascii") as file:
+            file.write("\n" + json.dumps(self._record(task, state)))
+
+    def _name(self, task: Task) -> str:
+        return task.output.relative_to(self.folder).as_posix()
+
+    def _record(self, task: Task, state: State) -> Record:
+        outputs = [stamp(path) for path in task.outputs]
+        return Record(output=self._name(task), job=self.job, state=state, source=stamp(task.source), outputs=outputs)
+
+
+def stamp(path: Path) -> list[int]:
+    """Return what changes when a file does, or nothing if there is no such file."""
+    with suppress(OSError):
+        return [(status := path.stat()).st_size, status.st_mtime_ns]
+    return []
+
+
+@contextmanager
+def open_journal(folder: Path, job: str, tasks: list[Task]) -> Iterator[Journal]:
+    """Take an output folder for this run alone, and clear away the partial files of one that was killed."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(folder / LOCK, blocking=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / LOCK).touch()  # the lock would take a read-only folder for a busy one
+        lock.acquire()
+    except Timeout:
+        raise FisheyeError(f"{folder}: another run is writing to this folder") from None
+    except OSError as error:
+        raise FisheyeError(f"{folder}: cannot write in this folder ({error.strerror})") from error
+    try:
+        for parent in {task.output.parent for task in tasks}:
+            for partial in parent.glob(f"{PARTIAL}*"):
+                with suppress(OSError):
+                    os.remove(partial)
+        yield Journal(folder, job)
+    finally:
+        with suppress(OSError):
+            os.remove(folder / LOCK)
+        lock.release()

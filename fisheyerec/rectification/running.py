@@ -1,0 +1,100 @@
+"""Running a job's tasks: pictures side by side, clips in turn, and each failure on its own."""
+
+import logging
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import cv2
+from tqdm import tqdm
+
+from fisheyerec.errors import FisheyeError, one_line
+from fisheyerec.io.atomic import check_free
+from fisheyerec.rectification.job import Job
+from fisheyerec.rectification.journal import Journal, open_journal
+from fisheyerec.rectification.picture_job import run_picture
+from fisheyerec.rectification.planning import Plan, Task
+
+log = logging.getLogger(__name__)
+MOST_WORKERS = 8  # each holds a few copies of its picture
+
+
+@dataclass
+class Outcome:
+    written: list[Path] = field(default_factory=list)
+    failed: dict[Path, str] = field(default_factory=dict)  # each input that failed, and why
+    skipped: list[Path] = field(default_factory=list)  # outputs that an earlier run of this job made
+
+
+def run_plan(plan: Plan, job: Job, digest: str) -> Outcome:
+    """`digest` names the job in the journals of its output folders."""
+    outcome = Outcome(failed=dict(plan.unreadable))
+    for message in outcome.failed.values():
+        log.error(message)
+    with ExitStack() as stack:
+        journals: dict[Path | None, Journal] = {
+            folder: stack.enter_context(open_journal(folder, digest, [t for t in plan.tasks if t.folder == folder]))
+            for folder in {task.folder for task in plan.tasks if task.folder}
+        }
+        pictures, clips = list[Task](), list[Task]()
+        for task in plan.tasks:
+            if task.folder and not job.overwrite and journals[task.folder].progress(task) == "done":
+                outcome.skipped += task.outputs
+            else:
+                (clips if task.is_video else pictures).append(task)
+
+        def attempt(task: Task) -> str | None:
+            return _attempt(task, job, journals.get(task.folder))
+
+        pool = ThreadPoolExecutor(min(cv2.getNumThreads(), MOST_WORKERS))
+        stack.callback(pool.shutdown, cancel_futures=True)
+
+        def attempt_all() -> Iterator[str | None]:
+            yield from map(attempt, pictures[:1])  # alone, so that it is always this one that sets up a shared lens
+            yield from pool.map(attempt, pictures[1:])
+            yield from map(attempt, clips)  # their codecs use every core, and Ctrl-C must reach them
+
+        tasks = pictures + clips
+        progress = tqdm(attempt_all(), total=len(tasks), unit="file", disable=len(tasks) < 2 or None, leave=False)
+        for error, task in zip(progress, tasks, strict=True):
+            if error:
+                outcome.failed[task.source] = error
+                log.error(error)
+            else:
+                outcome.written += task.outputs
+    return outcome
+
+
+def _attempt(task: Task, job: Job, journal: Journal | None) -> str | None:
+    """Return why the task failed, if it did."""
+    try:
+        if journal and journal.progress(task) == "ours":
+            job = replace(job, overwrite=True)
+        for path in task.outputs:
+            check_free(path, job.overwrite)
+        _run(task, job, journal)
+    except Exception as error:  # whatever one file raises, the others go on
+        message = one_line(error)
+        named = isinstance(error, FisheyeError) and any(path.name in message for path in (task.source, *task.outputs))
+        log.debug("its traceback", exc_info=True)
+        return message if named else f"{task.source}: {message}"
+    return None
+
+
+def _run(task: Task, job: Job, journal: Journal | None) -> None:
+    run = run_picture
+    if task.is_video:
+        from fisheyerec.rectification.video_job import run_video as run  # FFmpeg takes long to load
+    if journal is None:
+        return run(task, job)
+    if not any(path.exists() for path in task.outputs):
+        journal.note(task, "begun")  # should the run be killed now, whatever appears is its own
+    try:
+        run(task, job)
+    except Exception:
+        if not any(path.exists() for path in task.outputs):
+            journal.note(task, "failed")
+        raise
+    journal.note(task, "done")

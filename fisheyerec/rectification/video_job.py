@@ -1,0 +1,60 @@
+"""Carrying out one clip's task."""
+
+import logging
+from functools import cache
+
+from av import VideoFrame
+from tqdm import tqdm
+
+from fisheyerec.errors import FisheyeError
+from fisheyerec.io.formats import kind_of_name
+from fisheyerec.io.picture import Picture
+from fisheyerec.io.video_encoders import Encoding
+from fisheyerec.io.video_reading import Video, open_video
+from fisheyerec.io.video_writing import transcode
+from fisheyerec.rectification.frames import FrameWarper
+from fisheyerec.rectification.job import Job
+from fisheyerec.rectification.lens_choice import Subject
+from fisheyerec.rectification.pictures import warp_photo
+from fisheyerec.rectification.planning import Task
+from fisheyerec.rectification.warper import Warper
+
+log = logging.getLogger(__name__)
+
+
+def run_video(task: Task, job: Job) -> None:
+    writing = job.writing
+    encoding = Encoding(writing.codec, writing.crf, writing.preset, writing.start, writing.end)
+    if writing.labels:
+        raise FisheyeError("labels must be pictures: video codecs do not keep ids")
+    with open_video(task.source) as video:
+        if (latest := max(writing.start, writing.preview or 0)) and latest > video.seconds:
+            raise FisheyeError(f"has no frame at that time; it is {video.seconds:.2f} s long")
+        # The whole clip gives the lens, so that a preview or an excerpt looks like the full result.
+        display = video.display
+        warper = job.warpers(
+            Subject(str(task.source), display.size, lambda: task.source, None, display.unstretched_size)
+        )
+        still = cache(lambda: video.still(video.seconds / 2 if writing.preview is None else writing.preview))
+        if kind_of_name(task.output) == "picture":
+            job.write_picture(task.output, warp_photo(Picture(still(), "RGB", lossless=False), warper))
+        elif warper.is_identity and encoding == Encoding() and task.source.suffix.lower() == task.output.suffix.lower():
+            job.copy(task)
+        else:
+            _transcode(task, video, warper, encoding, job.overwrite)
+        job.write_extras(task, warper, still, lambda: warper(still()))
+
+
+def _transcode(task: Task, video: Video, warper: Warper, encoding: Encoding, overwrite: bool) -> None:
+    frames = FrameWarper(warper, video)
+    total = None if encoding.start or encoding.end else video.stream.frames or None
+    with tqdm(desc=task.source.name, total=total, unit="frame", disable=None, leave=False) as progress:
+
+        def change(group: list[VideoFrame]) -> list[VideoFrame]:
+            progress.update(len(group))
+            return frames(group)
+
+        def report(message: str) -> None:
+            log.warning(f"{task.source}: {message}")
+
+        transcode(video, task.output, frames.size, change, encoding, report, overwrite)
