@@ -5,14 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 _HOMES = {
     "FisheyeError": "errors",
-    "Fisheye": "geometry.lenses",
+    "BrownConrady": "geometry.lens_models",
+    "Fisheye": "geometry.lens_models",
     "Lens": "geometry.lenses",
-    "Pinhole": "geometry.lenses",
-    "Radial": "geometry.lenses",
+    "Pinhole": "geometry.lens_models",
+    "Radial": "geometry.lens_models",
     "View": "geometry.views",
     "write_lens": "io.lens_writing",
     "RectificationLayer": "models.rectification_layer",
     "calibrate": "calibration.api",
+    "compare": "evaluation.comparison",
     "distort": "rectification.api",
     "rectify": "rectification.api",
     "distort_files": "rectification.files",
@@ -25,10 +27,12 @@ __all__ = list(_HOMES)
 if TYPE_CHECKING:
     from fisheyerec.calibration.api import calibrate as calibrate
     from fisheyerec.errors import FisheyeError as FisheyeError
-    from fisheyerec.geometry.lenses import Fisheye as Fisheye
+    from fisheyerec.evaluation.comparison import compare as compare
+    from fisheyerec.geometry.lens_models import BrownConrady as BrownConrady
+    from fisheyerec.geometry.lens_models import Fisheye as Fisheye
+    from fisheyerec.geometry.lens_models import Pinhole as Pinhole
+    from fisheyerec.geometry.lens_models import Radial as Radial
     from fisheyerec.geometry.lenses import Lens as Lens
-    from fisheyerec.geometry.lenses import Pinhole as Pinhole
-    from fisheyerec.geometry.lenses import Radial as Radial
     from fisheyerec.geometry.views import View as View
     from fisheyerec.io.lens_writing import write_lens as write_lens
     from fisheyerec.models.rectification_layer import RectificationLayer as RectificationLayer

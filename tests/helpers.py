@@ -15,7 +15,8 @@ from fisheyerec import Fisheye
 from fisheyerec.cli.hydra_config import compose_config
 from fisheyerec.data.procedural import draw_scene
 from fisheyerec.geometry.arrays import pixel_grid
-from fisheyerec.geometry.cameras import rotation_matrix
+from fisheyerec.geometry.lenses import MODELS
+from fisheyerec.geometry.rotations import rotation_matrix
 from fisheyerec.geometry.tabulated import Tabulated
 
 ROOT = Path(__file__).parents[1]
@@ -23,6 +24,23 @@ SHARED = ROOT.parent / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the measuring data beside the checkout")
 WIDE = Fisheye(640, 480, 275.0, 275.0, 323.0, 236.0, (0.02, -0.003, 0.0, 0.0))
 CIRCULAR = Fisheye(600, 600, 160.0, 160.0, 310.0, 288.0, (-0.02, 0.0, 0.0, 0.0), 95.0)
+FRAME = (640, 480, 250.0, 252.0, 318.0, 243.0)
+COEFFICIENTS = {
+    "opencv_fisheye": (0.05, -0.01, 0.003, -0.0004),
+    "radial": (0.2, -0.03, 0.01),
+    "brown_conrady": (-0.1, 0.03, 0.001, -0.002, 0.001, 0.05, 0.01, 0.001, 0.002, -0.0002, 0.001, 0.0003, 0.01, -0.005),
+    "division": (-0.25,),
+    "double_sphere": (-0.2, 0.57),
+    "ucm": (0.6,),
+    "eucm": (0.6, 1.05),
+    "mei": (0.8, -0.05, 0.01, 0.001, -0.002),
+    "fov": (0.9,),
+    "scaramuzza": (0.0, -0.35, 0.05, -0.04),
+    "woodscape": (-0.09, 0.14, -0.02),
+    "thin_prism_fisheye": (0.03, -0.01, 0.001, -0.002, 0.002, -0.0003, 0.001, 0.002),
+    "fisheye624": (0.03, -0.01, 0.002, -0.0003, 1e-5, 1e-6, 0.001, -0.002, 0.001, -0.0002, 0.002, 0.0001),
+}
+EXAMPLES = {name: kind(*FRAME, COEFFICIENTS.get(name, ())) for name, kind in MODELS.items()}
 TINY = ["data.size=64", "data.view_size=64", "base_weights=null", "batch_size=2", "device=cpu", "validation_samples=0"]
 TINY += ["mixed_precision=false"]
 
@@ -31,7 +49,7 @@ TINY += ["mixed_precision=false"]
 def photograph(lens, seed=1, yaw=25.0, surround=0):
     """A drawn room as `lens` sees it, in uint8 RGB."""
     large = lens.resized(2 * lens.width, 2 * lens.height)
-    rays, valid = Tabulated.of(large).unproject(pixel_grid(large.width, large.height))
+    rays, valid = (Tabulated.of(large) if isinstance(large, Fisheye) else large).unproject(pixel_grid(*large.size))
     image = draw_scene(rays @ rotation_matrix(yaw, -8, 3).T, seed)[0]
     image[~valid] = surround
     image = cv2.resize(cv2.GaussianBlur(image, (0, 0), 0.8), (lens.width, lens.height), interpolation=cv2.INTER_AREA)

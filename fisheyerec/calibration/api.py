@@ -4,8 +4,8 @@ from fisheyerec.calibration.guess import load_guesser
 from fisheyerec.calibration.pipeline import Calibration, calibrate_shots
 from fisheyerec.calibration.sources import FRAMES, FilePath, Source, shots
 from fisheyerec.errors import FisheyeError
-from fisheyerec.geometry.conversion import lens_type
-from fisheyerec.geometry.lenses import Lens, Radial
+from fisheyerec.geometry.classic import lens_type
+from fisheyerec.geometry.lenses import Lens
 
 METHODS = ("auto", "network", "lines")
 
@@ -49,8 +49,8 @@ def summarize(lens: Lens) -> str:
     """Describe a lens in one line."""
     across = "diagonal" if lens.max_theta_deg is None else "image circle"
     text = f"{lens_type(lens)} lens, {'roughly ' * lens.focal_assumed}{lens.fov_deg:.0f} degrees across the {across}"
-    if isinstance(lens, Radial):
-        text += ", " + " ".join(f"K{i + 1}={value:.4f}" for i, value in enumerate(lens.k))
+    if lens.ordinary and any(lens.k):
+        text += ", " + " ".join(f"{name}={value:.4f}" for name, value in zip(lens.names, lens.k, strict=False))
     if lens.confidence:
         low, high = lens.confidence.fov_interval_deg
         text += f" (90% within {low:.0f} to {high:.0f}), {lens.confidence.level} confidence"

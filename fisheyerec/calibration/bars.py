@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fisheyerec.geometry.lenses import Box
+from fisheyerec.geometry.annotations import Box
 
 SAME_LEVEL = 8  # grey levels
 MOST_MARKED = 0.04  # the share of a bar's row that may differ from it, such as noise

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from fisheyerec.calibration.linearised import Linearised
+from fisheyerec.geometry.annotations import Box
 from fisheyerec.geometry.coding import LensCode, bulge_of, fit_shape, ripple_curves, shape_curve, shape_of
-from fisheyerec.geometry.conversion import fit_series
-from fisheyerec.geometry.lenses import Box, Fisheye
+from fisheyerec.geometry.lens_models import Fisheye
+from fisheyerec.geometry.lens_models.fisheye import fit_series
 from fisheyerec.geometry.tabulated import Tabulated
 
 LOG_FOCAL, BULGE, RIPPLE5, RIPPLE7, SHIFT_X, SHIFT_Y, STRETCH = range(7)

@@ -12,7 +12,7 @@ from fisheyerec.calibration.guess import WIDE_BULGE, Guess, Guesser
 from fisheyerec.calibration.rim import Rim, choose_rim, find_rim, rim_from_map
 from fisheyerec.calibration.sources import Shot
 from fisheyerec.calibration.two_circles import has_two_circles
-from fisheyerec.geometry.lenses import Box
+from fisheyerec.geometry.annotations import Box
 from fisheyerec.io.resize import shrink
 
 WORKING_DIAGONAL = 1400

@@ -9,8 +9,8 @@ from fisheyerec.calibration.family import Family
 from fisheyerec.calibration.observation import Observation
 from fisheyerec.calibration.refinement import Pictures
 from fisheyerec.calibration.rim import Rim
+from fisheyerec.geometry.annotations import Box
 from fisheyerec.geometry.coding import LensCode
-from fisheyerec.geometry.lenses import Box
 
 QUORUM = 1 / 3  # the share of the pictures that must show a rim, or two circles
 POOLING_POWER = 0.3  # frames from one camera fool a network alike, so its variance falls only this slowly

@@ -11,11 +11,13 @@ from fisheyerec.calibration.rim import Rim
 from fisheyerec.calibration.verdict import Verdict
 from fisheyerec.calibration.zoom import Zoom
 from fisheyerec.errors import FisheyeError
-from fisheyerec.geometry.conversion import convert
-from fisheyerec.geometry.lenses import Box, Confidence, Lens, Pinhole
+from fisheyerec.geometry.annotations import Box, Confidence
+from fisheyerec.geometry.lens_models import Pinhole
+from fisheyerec.geometry.lenses import Lens
 from fisheyerec.geometry.warp import in_frame
 
 ORDINARY_FOV_DEG = 100  # a narrower lens is given in the radial model
+WIDEST_PINHOLE_DEG = 140  # hardly a lens is wider, and the fisheye model could not express it
 GUESSED_FOCAL = 0.12  # a focal length with a larger relative deviation is a guess
 RIM_INSET = 0.995
 # The interval reaches so many times the zoom's own 90% range, so many deviations of the fit, and this share of the
@@ -41,6 +43,7 @@ def final_lens(estimate: Estimate, verdict: Verdict, family: Family, rim: Rim | 
         lens = replace(lens, max_theta_deg=rim and _rim_angle(estimate, family, rim))
     else:
         focal = family.side * math.exp(estimate.parameters[LOG_FOCAL]) / estimate.zoom.scale
+        focal = max(focal, math.hypot(*family.box.size) / 2 / math.tan(math.radians(WIDEST_PINHOLE_DEG / 2)))
         lens = Pinhole(family.width, family.height, focal, focal, *family.box.middle)
     barred = family.box != Box(0, 0, family.width, family.height)
     lens = replace(lens, picture_box=family.box if barred else None).stretched(*size)
@@ -48,7 +51,9 @@ def final_lens(estimate: Estimate, verdict: Verdict, family: Family, rim: Rim | 
         lens = replace(lens, fx=math.sqrt(lens.fx * lens.fy), fy=math.sqrt(lens.fx * lens.fy))
     if verdict.distorted and not rim and lens.fov_deg < ORDINARY_FOV_DEG:
         with suppress(FisheyeError):  # too strong for the radial model, so it stays a fisheye
-            lens = convert(lens, "radial")
+            radial = lens.converted("radial")
+            radial.converted(lens.model)  # users of OpenCV's fisheye model must be able to have it back
+            lens = radial
 
     below, above = _fov_margins(estimate, family)
     lowest, highest = max(lens.fov_deg - below, 0), min(lens.fov_deg + above, 360)

@@ -1,5 +1,6 @@
-"""`calibrate` and `convert`."""
+"""`calibrate`, `convert` and `compare`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,9 @@ from fisheyerec.errors import FisheyeError
 
 if TYPE_CHECKING:
     from fisheyerec.geometry.lenses import Lens
+    from fisheyerec.geometry.views import View
+
+DOES_NOT_FIT = 3  # an exit status; 1 and 2 are errors
 
 
 @click.command()
@@ -38,7 +42,8 @@ def calibrate(
 
     if edges and edges == target["output"]:
         raise FisheyeError(f"{edges}: cannot hold both the edges and the lens")
-    _check_output(target, inputs)
+    if target["output"] and not target["output"].is_dir():  # before the slow part
+        check_free(target["output"], target["overwrite"], inputs)
     if edges:
         check_free(edges, target["overwrite"], (file for path in inputs for file in [path, *find_pictures(path)]))
     calibration = calibrate_in_detail(inputs, method, checkpoint, device, frames)
@@ -48,59 +53,83 @@ def calibrate(
         click.echo(f"warning: {lens.confidence.reason}", err=True)
     if edges:
         write_picture(edges, Picture(draw_edges(next(shots(inputs, frames)).pixels, calibration), "RGB"))
-    _write(lens, {}, **target)
+    _write(lens, None, inputs, **target)
 
 
 @click.command()
 @click.argument("lens")
+@options.lens_model
 @options.lens_output
-@click.option(
-    "--resolution", metavar="WxH", callback=options.parse_size, help="The size of the lens's pictures; rescales it."
-)
+@options.resolution
 @options.view
 @options.overwrite
-def convert(lens: str, resolution: tuple[int, int] | None, **flags: Any) -> None:
-    """Write a lens file, or a named lens, in another format. The view options shape an ffmpeg filter."""
+def convert(lens: str, lens_model: str | None, resolution: tuple[int, int] | None, **flags: Any) -> None:
+    """Write a lens file, or a named lens, in another format. The view options shape an ffmpeg filter or an STMap."""
+    from fisheyerec.geometry.views import View
+    from fisheyerec.io.lens_reading import split_choice
     from fisheyerec.rectification.lens_choice import load_lens
 
     target = {name: flags.pop(name) for name in ("output", "format", "model", "overwrite")}
-    view = {name: value for name, value in flags.items() if value is not None}
-    if view and target["format"] != "ffmpeg":
-        raise FisheyeError(f"--{next(iter(view))} applies only to --format ffmpeg; --resolution rescales a lens")
-    _check_output(target, [Path(lens), Path(lens) / "cameras.txt", Path(lens.rpartition("#")[0] or lens)])
-    _write(load_lens(lens, resolution), view, **target)
+    view = View(**{name: value for name, value in flags.items() if value is not None})
+    _write(load_lens(lens, resolution, model=lens_model), view, [split_choice(Path(lens))[0]], **target)
 
 
-def _check_output(target: dict[str, Any], inputs: Any) -> None:
+@click.command()
+@click.argument("first")
+@click.argument("second")
+@options.lens_model
+@options.resolution
+@options.estimation
+@click.option("--plot", type=options.PATH, help="Draw where they differ into this .png, .jpg, .svg or .pdf file.")
+@options.overwrite
+def compare(
+    first: str, second: str, resolution: tuple[int, int] | None, plot: Path | None, overwrite: bool, **flags: Any
+) -> int:
+    """Say how two lenses differ. With pictures or a clip as one side, say whether the lens fits that camera."""
+    from fisheyerec.calibration.api import summarize
+    from fisheyerec.evaluation.comparison import compare
     from fisheyerec.io.atomic import check_free
-    from fisheyerec.io.formats import kind_of_name
 
-    if (path := target["output"]) is not None:
-        check_free(path / "cameras.txt" if target["format"] == "colmap" else path, target["overwrite"], inputs)
-        if kind_of_name(path):
-            raise FisheyeError(f"{path}: is a picture's or a video's name, not a lens file's")
+    if plot:
+        from fisheyerec.evaluation.comparison_plot import SUFFIXES, plot_comparison
+
+        if plot.suffix.lower() not in SUFFIXES:
+            raise FisheyeError(f"{plot}: a plot's name must end in one of {', '.join(SUFFIXES)}")
+        check_free(plot, overwrite, [Path(first), Path(second)])
+    found = compare(first, second, size=resolution, **flags)
+    click.echo(f"{first}: {summarize(found.first)}\n{second}: {summarize(found.second)}")
+    click.echo(f"Bend: {found.bend_px:.2f} px at a 1000 px diagonal")
+    for title, difference in (
+        ("As given", found.as_given),
+        (f"Turned by {found.rotation_deg:.2f} degrees", found.rotated),
+    ):
+        click.echo(
+            f"{title}: ray error {difference.ray_deg:.3f} degrees, largest shift {difference.largest_shift_px:.2f} px"
+        )
+    if found.fits is not None:
+        verdict = "fits" if found.fits else "does not fit"
+        click.echo(f"The lens {verdict} this camera; a bend under {found.tolerance_px:.1f} px cannot be told")
+    if plot:
+        plot_comparison(found, plot, overwrite)
+    return DOES_NOT_FIT if found.fits is False else 0
 
 
 def _write(
-    lens: "Lens", view: dict[str, Any], output: Path | None, format: str, model: str | None, overwrite: bool
+    lens: "Lens",
+    view: "View | None",
+    inputs: Sequence[Path],
+    output: Path | None,
+    format: str,
+    model: str | None,
+    overwrite: bool,
 ) -> None:
-    from fisheyerec.geometry import conversion
-    from fisheyerec.geometry.orientation import AS_STORED, turn_between
-    from fisheyerec.geometry.views import View
     from fisheyerec.io.lens_writing import lens_text, write_lens
 
-    lens = conversion.convert(lens, model or lens.model)
-    if format == "colmap" and lens.orientation not in (None, AS_STORED):
-        lens = lens.turned(turn_between(lens.orientation or AS_STORED, AS_STORED))
-        click.echo("COLMAP ignores EXIF rotation, so this camera describes the pictures as stored", err=True)
-    if format == "colmap" and lens.fov_deg > 180:
-        click.echo(
-            "warning: COLMAP mishandles rays past 90 degrees off the axis; mask them, or rectify first", err=True
-        )
+    lens = lens.converted(model.lower().replace("-", "_")) if model else lens
     if output is None:
-        click.echo(lens_text(lens, format, View(**view)), nl=False)
+        click.echo(lens_text(lens, format, view), nl=False)
     else:
-        write_lens(lens, output, format, View(**view), overwrite)
+        write_lens(lens, output, format, view, overwrite, inputs=inputs)
 
 
-COMMANDS = [calibrate, convert]
+COMMANDS = [calibrate, convert, compare]

@@ -8,7 +8,7 @@ import click
 
 from fisheyerec import values
 from fisheyerec.errors import FisheyeError
-from fisheyerec.io.formats import LENS_FORMATS
+from fisheyerec.io.lens_formats import STATED_MODELS, WRITTEN
 
 PATH = click.Path(path_type=Path)
 
@@ -42,12 +42,20 @@ def choice(*names: str) -> click.Choice:
 inputs = click.argument("inputs", nargs=-1, required=True, type=PATH)
 overwrite = click.option("--overwrite", is_flag=True, help="Replace outputs that exist. Inputs are never replaced.")
 size = click.option("--size", metavar="WxH", callback=parse_size, help="The output's size. [default: the input's]")
+resolution = click.option(
+    "--resolution", metavar="WxH", callback=parse_size, help="The size of the lens's pictures; rescales it."
+)
+lens_model = click.option(
+    "--lens-model", type=choice(*STATED_MODELS), help="What a lens file's four coefficients are, if it does not say."
+)
 lens_output = together(
     click.option(
-        "-o", "--output", type=PATH, help="The file to write; for colmap a folder. [default: standard output]"
+        "-o", "--output", type=PATH, help="The file to write; for colmap also a folder. [default: standard output]"
     ),
-    click.option("--format", type=choice(*LENS_FORMATS), default="json", show_default=True),
-    click.option("--model", type=choice("opencv_fisheye", "radial", "pinhole"), help="Convert to this lens model."),
+    click.option("--format", type=choice(*WRITTEN), default="json", show_default=True),
+    click.option(
+        "--model", metavar="NAME", help="Convert to this lens model, such as opencv_fisheye or brown_conrady."
+    ),
 )
 estimation = together(
     click.option("--method", type=choice("auto", "network", "lines"), default="auto", show_default=True),

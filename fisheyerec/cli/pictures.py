@@ -18,6 +18,7 @@ LENS_HELP = "A lens file, or a name such as equidistant:180."
 @options.inputs
 @output
 @click.option("--lens", metavar="FILE|NAME", help=f"{LENS_HELP} [default: estimate it]")
+@options.lens_model
 @click.option(
     "--radial", metavar="K1,K2,...", callback=options.parse_numbers, help="Remove barrel (K1 > 0) or pincushion."
 )
@@ -37,6 +38,7 @@ def rectify(inputs: tuple[Path, ...], output: str | None, **flags: Any) -> int:
 @options.inputs
 @output
 @click.option("--lens", metavar="FILE|NAME", required=True, help=LENS_HELP)
+@options.lens_model
 @click.option(
     "--fov", type=float, metavar="DEGREES_ACROSS", help="The input's horizontal field of view. [default: undo rectify]"
 )

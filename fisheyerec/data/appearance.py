@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from fisheyerec.geometry.arrays import length
-from fisheyerec.geometry.lenses import Fisheye
+from fisheyerec.geometry.lens_models import Fisheye
 
 NOISE_OFFSETS = 1 << 16
 Settings = dict[str, Tensor]

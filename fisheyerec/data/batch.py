@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from fisheyerec.geometry.lenses import Fisheye, Pinhole
+from fisheyerec.geometry.lens_models import Fisheye, Pinhole
 
 
 class Batch(NamedTuple):

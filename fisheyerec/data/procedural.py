@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fisheyerec.geometry.arrays import pixel_grid
-from fisheyerec.geometry.cameras import Equirectangular, rotation_matrix
-from fisheyerec.geometry.lenses import Pinhole
+from fisheyerec.geometry.lens_models import Equirectangular, Pinhole
+from fisheyerec.geometry.rotations import rotation_matrix
 
 WALL, BUILDING, SKY, FLOOR, CEILING, ROAD, WINDOW, CABINET, CAR = 1, 2, 3, 4, 6, 7, 9, 11, 21  # ADE20K's numbers
 SCENES = {"training": 400, "validation": 40}

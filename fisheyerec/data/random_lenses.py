@@ -6,8 +6,8 @@ from typing import TypeVar
 import numpy as np
 
 from fisheyerec.geometry.coding import shape_curve
-from fisheyerec.geometry.conversion import fit_coefficients
-from fisheyerec.geometry.lenses import Fisheye
+from fisheyerec.geometry.lens_models import Fisheye
+from fisheyerec.geometry.lens_models.fisheye import fit_coefficients
 
 Choice = TypeVar("Choice")
 PAPER_FOCAL = 96 / 256  # of the ground truth, in image sides

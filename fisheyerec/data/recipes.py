@@ -18,8 +18,8 @@ from fisheyerec.data.config import DataConfig
 from fisheyerec.data.procedural import drawn_scenes
 from fisheyerec.data.sources import Source, epoch_position, find_panoramas, find_photos
 from fisheyerec.errors import FisheyeError
-from fisheyerec.geometry.cameras import rotation_matrix
-from fisheyerec.geometry.lenses import Fisheye
+from fisheyerec.geometry.lens_models import Fisheye
+from fisheyerec.geometry.rotations import rotation_matrix
 
 PHOTO_WIDEST_DEG = 150
 PHOTO_RAY_WEIGHT = 0.1  # a photo's own focal length is unknown, so it teaches straightness and little else

@@ -11,7 +11,7 @@ from fisheyerec.data import appearance
 from fisheyerec.data.batch import Batch, lens_batch, view_batch
 from fisheyerec.data.config import DataConfig
 from fisheyerec.geometry.arrays import length, pixel_grid
-from fisheyerec.geometry.cameras import Equirectangular
+from fisheyerec.geometry.lens_models import Equirectangular
 from fisheyerec.models.letterbox import PADDING
 from fisheyerec.models.rectification_layer import RectificationLayer
 

@@ -18,9 +18,8 @@ from fisheyerec.evaluation.lens_metrics import lens_errors, ray_error
 from fisheyerec.evaluation.methods import PictureMethod
 from fisheyerec.evaluation.scoring import SHEET_ROWS
 from fisheyerec.evaluation.zoom import best_zoom
-from fisheyerec.geometry.conversion import frame_theta
-from fisheyerec.geometry.division import Division
-from fisheyerec.geometry.lenses import Lens, Pinhole
+from fisheyerec.geometry.lens_models import Division, Pinhole
+from fisheyerec.geometry.lenses import Lens
 from fisheyerec.geometry.views import View, view_warp
 from fisheyerec.geometry.warp import Warp
 from fisheyerec.io.formats import find_pictures
@@ -55,8 +54,8 @@ def camera_cases(root: Path, case: str, frames: int) -> Iterator[tuple[str, str,
 
 def _inner(image: np.ndarray, lens: Lens) -> tuple[np.ndarray, Lens]:
     """Crop away the rim."""
-    theta = min(math.radians((lens.max_theta_deg or math.degrees(frame_theta(lens))) - 5), math.radians(70))
-    box = ([lens.cx, lens.cy] + INNER_BOX * lens.fx * lens.radius_at(np.array(theta))).round().clip(0).astype(int)
+    theta = min(math.radians((lens.max_theta_deg or math.degrees(lens.frame_theta)) - 5), math.radians(70))
+    box = ([lens.cx, lens.cy] + INNER_BOX * lens.fx * lens.mean_radius(np.array([theta]))).round().clip(0).astype(int)
     (left, top), (right, bottom) = box.tolist()
     crop = image[top:bottom, left:right].copy()
     return crop, replace(lens, width=crop.shape[1], height=crop.shape[0], cx=lens.cx - left, cy=lens.cy - top)

@@ -6,6 +6,7 @@ import numpy as np
 
 from fisheyerec.geometry.arrays import pixel_grid
 from fisheyerec.geometry.lenses import Lens
+from fisheyerec.geometry.symmetric import SymmetricLens
 from fisheyerec.geometry.tabulated import Tabulated
 from fisheyerec.geometry.warp import in_frame
 
@@ -15,7 +16,7 @@ WIDEST_LINE = math.radians(85)  # a perspective view shows nothing beyond
 
 def lens_errors(truth: Lens, estimate: Lens) -> dict[str, float]:
     """Return `bend` (pixels at a 1000 px diagonal) and `ray` (degrees), over what the true lens sees."""
-    truth, estimate = Tabulated.of(truth), Tabulated.of(estimate)
+    truth, estimate = (Tabulated.of(lens) if isinstance(lens, SymmetricLens) else lens for lens in (truth, estimate))
     rays = _seen(truth)[1]
     return {"bend": _bend(truth, estimate, rays[rays[:, 2] > math.cos(WIDEST_LINE)]), "ray": ray_error(truth, estimate)}
 

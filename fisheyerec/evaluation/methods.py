@@ -12,9 +12,9 @@ from fisheyerec.data.batch import Batch
 from fisheyerec.data.random_lenses import PAPER_SCALE, PAPER_SHAPE, paper_lens
 from fisheyerec.errors import FisheyeError
 from fisheyerec.evaluation.scoring import Answer, Method, reframed, to_uint8, true_lens
-from fisheyerec.geometry.conversion import classic_lens
-from fisheyerec.geometry.division import Division
-from fisheyerec.geometry.lenses import Lens, Pinhole
+from fisheyerec.geometry.classic import classic_lens
+from fisheyerec.geometry.lens_models import Division, Pinhole
+from fisheyerec.geometry.lenses import Lens
 from fisheyerec.models.checkpoint import load_network
 from fisheyerec.models.devices import mixed_precision
 from fisheyerec.models.interface import LensNetwork

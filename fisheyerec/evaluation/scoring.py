@@ -17,8 +17,8 @@ from fisheyerec.data.sources import CLASSES
 from fisheyerec.data.stream import Stream
 from fisheyerec.evaluation.lens_metrics import lens_errors
 from fisheyerec.evaluation.zoom import best_zoom
-from fisheyerec.geometry.division import Division
-from fisheyerec.geometry.lenses import Fisheye, Lens, Pinhole
+from fisheyerec.geometry.lens_models import Division, Fisheye, Pinhole
+from fisheyerec.geometry.lenses import Lens
 from fisheyerec.models.palette import PALETTE
 from fisheyerec.models.rectification_layer import RectificationLayer
 

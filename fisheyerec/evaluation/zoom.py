@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fisheyerec.geometry.division import Division
+from fisheyerec.geometry.lens_models import Division
 
 
 def best_zoom(lens: Division, error: Callable[[Division], float], near_focal: float) -> Division:

@@ -1,5 +1,6 @@
 """What lets one formula serve NumPy arrays and PyTorch tensors, without importing PyTorch."""
 
+import math
 import sys
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -26,13 +27,17 @@ def detached(value: Array) -> Array:
     return value.detach() if is_tensor(value) else value
 
 
+def power_series(coefficients: Sequence[Number], x: Array) -> Array:
+    """Return 1 + c1 x + c2 x^2 + ..."""
+    total = 0 * x
+    for coefficient in reversed(coefficients):
+        total = (total + coefficient) * x
+    return 1 + total
+
+
 def even_series(coefficients: Sequence[Number], x: Array) -> Array:
     """Return 1 + c1 x^2 + c2 x^4 + ..."""
-    square = x * x
-    total = 0 * square
-    for coefficient in reversed(coefficients):
-        total = (total + coefficient) * square
-    return 1 + total
+    return power_series(coefficients, x * x)
 
 
 def length(x: Array, y: Array) -> Array:
@@ -46,3 +51,19 @@ def pixel_grid(width: int, height: int, like: Array = None) -> Array:
     options = {"dtype": np.float64} if like is None else {"dtype": like.dtype, "device": like.device}
     y, x = xp.meshgrid(xp.arange(height, **options), xp.arange(width, **options), indexing="ij")
     return xp.stack([x, y], -1)
+
+
+def maths(value: Number) -> Any:
+    """Return the module whose `sin` and the like keep a parameter what it is: a float, or an array."""
+    return math if isinstance(value, int | float) else namespace(value)
+
+
+def polar(rays: Array) -> tuple[Array, Array]:
+    """Return the angles (...) of rays (..., 3) off the axis, and around it."""
+    xp, x, y = namespace(rays), rays[..., 0], rays[..., 1]
+    return xp.atan2(length(x, y), rays[..., 2]), xp.atan2(y, x)
+
+
+def rays_at(theta: np.ndarray, turn: np.ndarray | float) -> np.ndarray:
+    """Invert `polar`."""
+    return np.stack(np.broadcast_arrays(np.sin(theta) * np.cos(turn), np.sin(theta) * np.sin(turn), np.cos(theta)), -1)

@@ -11,13 +11,13 @@ shift   The optical centre's offset from the picture's middle, over S.
 """
 
 import math
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from fisheyerec.geometry.annotations import Box
 from fisheyerec.geometry.arrays import Array, Number, namespace
-from fisheyerec.geometry.lenses import Box, Lens
+from fisheyerec.geometry.symmetric import SymmetricLens
 
 PINHOLE_SHAPE = 1 / 3
 STEEPEST_TANGENT = 1.55  # radians
@@ -86,11 +86,10 @@ def ripple_curves(share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return fifth, seventh
 
 
-@dataclass(frozen=True)
-class Shaped(Lens):
+class Shaped(SymmetricLens):
     """radius = shape_curve(k[0], theta)."""
 
-    model: ClassVar[str] = "shaped"
+    model = "shaped"
 
     def radius_at(self, theta: Array) -> Array:
         return shape_curve(self.k[0], theta)
@@ -127,7 +126,7 @@ class LensCode(NamedTuple):
         return LensCode(self.log_focal + math.log(ratio), self.bulge / ratio, *moved.tolist())
 
     @classmethod
-    def nearest(cls, lens: Lens, reach: float) -> "LensCode":
+    def nearest(cls, lens: SymmetricLens, reach: float) -> "LensCode":
         """Return the code that best follows `lens` out to `reach` pixels from its centre, or to 90 degrees."""
         side, focal = max(lens.width, lens.height), math.sqrt(lens.fx * lens.fy)
         theta = np.linspace(0, min(float(lens.theta_at(np.array(reach / focal))), math.pi / 2), 25)[1:]

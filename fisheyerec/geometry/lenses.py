@@ -1,66 +1,38 @@
-"""Lenses: cameras that map rays to pixels and back.
+"""A lens is any camera that maps rays to pixels and back. `lens_models/` holds the kinds.
 
 x is right, y is down and z is forward; the centre of the first pixel is (0, 0). A parameter is a float,
-or a tensor that broadcasts against the points' leading dimensions, which makes a batch of lenses.
+or an array that broadcasts against the points' leading dimensions, which makes a batch of lenses.
 """
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from typing import ClassVar, Self, cast
 
 import numpy as np
 
 from fisheyerec.errors import FisheyeError
-from fisheyerec.geometry.arrays import Array, Number, detached, even_series, is_tensor, length, namespace
-from fisheyerec.geometry.orientation import turn_size
+from fisheyerec.geometry.annotations import Box, Confidence, finite
+from fisheyerec.geometry.arrays import Array, Number, namespace, pixel_grid, polar, rays_at
+from fisheyerec.geometry.orientation import ORIENTATIONS, turn_size
 
-FOLD_SAMPLES = 720
-NEWTON_STEPS = 12
-
-
-@dataclass(frozen=True)
-class Confidence:
-    """How well the pictures settled an estimated lens."""
-
-    level: str  # "high", "medium" or "low"
-    fov_interval_deg: tuple[float, float]  # holds Lens.fov_deg nine times in ten
-    bend_px: float  # expected leftover bend of a straight line, at a 1000 px diagonal
-    reason: str | None = None  # why the level is low
-
-
-class Box(NamedTuple):
-    """A rectangle, in pixels from the frame's top left corner. The whole frame is (0, 0, width, height)."""
-
-    left: float
-    top: float
-    right: float
-    bottom: float
-
-    @property
-    def size(self) -> tuple[float, float]:
-        return self.right - self.left, self.bottom - self.top
-
-    @property
-    def middle(self) -> tuple[float, float]:
-        """As a pixel position."""
-        return (self.left + self.right - 1) / 2, (self.top + self.bottom - 1) / 2
-
-    @property
-    def corners(self) -> np.ndarray:
-        """As pixel positions (4, 2)."""
-        return np.array([(x, y) for x in (self.left, self.right) for y in (self.top, self.bottom)]) - 0.5
-
-    def scaled(self, sx: float, sy: float) -> Box:
-        return Box(self.left * sx, self.top * sy, self.right * sx, self.bottom * sy)
+VERSION = 1  # of the lens file
+MODELS: dict[str, type[Lens]] = {}  # by name; `lens_models` fills it
+# In diagonals. A conversion takes more coefficients until it is within the first, and is refused beyond the second.
+UNNOTICEABLE, LARGEST_SHIFT = 5e-5, 1e-3
 
 
 @dataclass(frozen=True)
-class Intrinsics:
-    """What every camera has: a frame, a scale and a centre."""
+class Lens:
+    """A model says where a ray lands on the image plane, in focal lengths. The camera matrix does the rest."""
 
-    model: ClassVar[str]
+    model: ClassVar[str]  # its name in lens files
+    names: ClassVar[tuple[str, ...]] = ()  # of the coefficients in `k`
+    counts: ClassVar[tuple[int, ...]] = (0,)  # how many of them are usually given; the rest are zero
+    typical: ClassVar[tuple[float, ...]] = ()  # of the first few, which have no default; a fit starts there
+    ordinary: ClassVar[bool] = False  # a pinhole, at most a little bent
 
     width: int
     height: int
@@ -68,58 +40,65 @@ class Intrinsics:
     fy: Number
     cx: Number
     cy: Number
-
-
-@dataclass(frozen=True)
-class Lens(Intrinsics):
-    """A radially symmetric camera. A subclass says how far from the centre a ray lands."""
-
     k: tuple[Number, ...] = ()
     max_theta_deg: Number = None  # where the picture ends: the image circle
     focal_assumed: bool = False
     confidence: Confidence | None = None
     picture_box: Box | None = None  # where the picture is, if bars or a mat take the rest of the frame
     orientation: int | None = field(default=None, compare=False)  # EXIF's, of the pictures that it was made from
+    _: KW_ONLY
+    skew: Number = 0.0  # the camera matrix is [[fx, skew], [skew_y, fy]]
+    skew_y: Number = 0.0
 
-    def radius_at(self, theta: Array) -> Array:
-        """Return the distance from the centre, in focal lengths, of rays `theta` radians off the axis."""
+    def project(self, rays: Array) -> tuple[Array, Array]:
+        """Map rays (..., 3) of any length to pixels (..., 2) and validity (...). The frame is not checked."""
         raise NotImplementedError
 
-    def theta_at(self, radius: Array) -> Array:
-        """Invert `radius_at`. A radius that no ray reaches gives the fold angle."""
+    def unproject(self, pixels: Array) -> tuple[Array, Array]:
+        """Map pixels (..., 2) to unit rays (..., 3) and validity (...)."""
         raise NotImplementedError
 
     def fold_theta(self) -> Number:
-        """Return the angle at which the radius stops growing."""
+        """Return the angle off the axis at which the model ends, or folds back on itself."""
         raise NotImplementedError
 
     def max_theta(self) -> Number:
         """Return the widest valid angle, in radians: the image circle or the fold, whichever comes first."""
         fold = self.fold_theta()
         circle = math.inf if self.max_theta_deg is None else self.max_theta_deg * (math.pi / 180)
-        if is_tensor(fold) or is_tensor(circle):
-            return namespace(fold, circle).where(circle < fold, circle, fold)
-        return float(min(fold, circle))
+        if isinstance(fold, float) and isinstance(circle, float):
+            return float(min(fold, circle))
+        return namespace(fold, circle).where(circle < fold, circle, fold)
 
-    def project(self, rays: Array) -> tuple[Array, Array]:
-        """Map rays (..., 3) of any length to pixels (..., 2) and validity (...). The frame is not checked."""
-        xp = namespace(rays)
-        x, y = rays[..., 0], rays[..., 1]
-        lateral = length(x, y)
-        theta = xp.atan2(lateral, rays[..., 2])
-        scale = self.radius_at(theta) / lateral
-        return xp.stack([self.cx + self.fx * scale * x, self.cy + self.fy * scale * y], -1), theta <= self.max_theta()
+    def to_pixels(self, x: Array, y: Array, scale: Number = 1.0) -> Array:
+        """Map `scale` times the image plane's x and y (...) to pixels (..., 2)."""
+        u, v = self.cx + self.fx * scale * x, self.cy + self.fy * scale * y
+        if self.is_skewed:
+            u, v = u + self.skew * scale * y, v + self.skew_y * scale * x
+        return namespace(u).stack([u, v], -1)
 
-    def unproject(self, pixels: Array) -> tuple[Array, Array]:
-        """Map pixels (..., 2) to unit rays (..., 3) and validity (...)."""
-        xp = namespace(pixels)
-        x, y = (pixels[..., 0] - self.cx) / self.fx, (pixels[..., 1] - self.cy) / self.fy
-        radius = length(x, y)
-        theta = self.theta_at(radius)
-        scale = xp.sin(theta) / radius
-        limit = self.max_theta()
-        limit = radius.new_full((), limit) if is_tensor(radius) and not is_tensor(limit) else limit
-        return xp.stack([scale * x, scale * y, xp.cos(theta)], -1), radius <= self.radius_at(limit)
+    def to_plane(self, pixels: Array) -> tuple[Array, Array]:
+        """Invert `to_pixels`."""
+        u, v = pixels[..., 0] - self.cx, pixels[..., 1] - self.cy
+        if not self.is_skewed:
+            return u / self.fx, v / self.fy
+        determinant = self.fx * self.fy - self.skew * self.skew_y
+        return (self.fy * u - self.skew * v) / determinant, (self.fx * v - self.skew_y * u) / determinant
+
+    @property
+    def is_skewed(self) -> bool:
+        return not (isinstance(self.skew + self.skew_y, float | int) and self.skew == self.skew_y == 0)
+
+    @property
+    def padded(self) -> tuple[Number, ...]:
+        """A coefficient for each of `names`."""
+        return (*self.k, *[0.0] * (len(self.names) - len(self.k)))
+
+    # The rest is for one lens, with floats for parameters.
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.width, self.height
 
     @property
     def diagonal(self) -> float:
@@ -130,19 +109,44 @@ class Lens(Intrinsics):
         """The part of the frame that holds picture."""
         return self.picture_box or Box(0, 0, self.width, self.height)
 
-    def corner_thetas(self) -> np.ndarray:
-        """Return the angles (4,) at which the picture ends towards its corners, in radians."""
-        x, y = self.bounds.corners.T
-        return np.minimum(self.theta_at(length((x - self.cx) / self.fx, (y - self.cy) / self.fy)), self.max_theta())
+    @property
+    def focal(self) -> float:
+        """Pixels across per radian, on the axis. In some models that is not `fx`."""
+        return float(self.fx * round(self.mean_radius(np.array([1e-7])).item() / 1e-7, 6))
 
     @property
     def fov_deg(self) -> float:
         """The angle across the diagonal, or across the image circle where that is smaller."""
-        return math.degrees(2 * self.corner_thetas().mean())
+        return math.degrees(2 * polar(self.nearest_rays(self.bounds.corners))[0].mean())
+
+    @property
+    def frame_theta(self) -> float:
+        """The widest angle that the picture shows, in radians."""
+        return float(polar(self.nearest_rays(self.bounds.corners))[0].max())
+
+    def nearest_rays(self, pixels: np.ndarray) -> np.ndarray:
+        """Return the rays (..., 3) of pixels (..., 2); for one outside the image circle, the ray on the circle."""
+        theta, turn = polar(self.unproject(pixels)[0])
+        return rays_at(np.minimum(theta, self.max_theta()), turn)
+
+    def sample_rays(self, per_side: int = 25) -> np.ndarray:
+        """Return rays (N, 3) from all over the picture, out to its corners or its image circle."""
+        shares = pixel_grid(per_side, per_side).reshape(-1, 2) / (per_side - 1)
+        return self.nearest_rays(self.bounds.corners[0] + shares * self.bounds.size)
+
+    def mean_radius(self, theta: np.ndarray) -> np.ndarray:
+        """Return how far from the centre rays at `theta` (N,) land, in units of `fx`, averaged around the axis."""
+        pixels = replace(self, cx=0.0, cy=0.0).project(rays_at(theta[:, None], np.arange(4) * math.pi / 2))[0]
+        return np.hypot(*replace(self, cx=0.0, cy=0.0).to_plane(pixels)).mean(1)
+
+    def profile(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return angles (N,) out to the picture's edge, and their mean radii (N,) in units of `focal`."""
+        theta = np.linspace(0, self.frame_theta, 201)[1:]
+        return theta, self.mean_radius(theta) * self.fx / self.focal
 
     def resized(self, width: int, height: int) -> Self:
         """Return this lens for the same picture at another resolution."""
-        if (width, height) == (self.width, self.height):
+        if (width, height) == self.size:
             return self
         sx, sy = width / self.width, height / self.height
         # Either size may be a rounded copy of the other, so each side of the smaller one may be a pixel off.
@@ -158,137 +162,129 @@ class Lens(Intrinsics):
         sx, sy = width / self.width, height / self.height
         cx, cy = (self.cx + 0.5) * sx - 0.5, (self.cy + 0.5) * sy - 0.5
         box = self.picture_box and self.picture_box.scaled(sx, sy)
-        return replace(
-            self, width=width, height=height, fx=self.fx * sx, fy=self.fy * sy, cx=cx, cy=cy, picture_box=box
-        )
+        return replace(self.zoomed(sx, sy), width=width, height=height, cx=cx, cy=cy, picture_box=box)
+
+    def zoomed(self, sx: float, sy: float | None = None) -> Self:
+        """Scale the picture about the lens's centre, within the same frame."""
+        sy = sx if sy is None else sy
+        return replace(self, fx=self.fx * sx, skew=self.skew * sx, fy=self.fy * sy, skew_y=self.skew_y * sy)
 
     def turned(self, turn: np.ndarray) -> Self:
         """Return this lens for the picture turned or mirrored by a matrix from `geometry.orientation`."""
-        middle, (width, height) = (
-            np.array([self.width - 1, self.height - 1]) / 2,
-            turn_size((self.width, self.height), turn),
-        )
-        new_middle = np.array([width - 1, height - 1]) / 2
+        width, height = turn_size(self.size, turn)
+        middle, new_middle = (np.array(self.size) - 1) / 2, (np.array([width, height]) - 1) / 2
         cx, cy = (turn @ ((self.cx, self.cy) - middle) + new_middle).tolist()
-        fx, fy = (self.fy, self.fx) if turn[0, 1] else (self.fx, self.fy)
+        (fx, skew), (skew_y, fy) = (turn @ [[self.fx, self.skew], [self.skew_y, self.fy]] @ turn.T).tolist()
         box = self.picture_box
         if box:
             corners = (box.corners - middle) @ turn.T + new_middle + 0.5
             box = Box(*corners.min(0).tolist(), *corners.max(0).tolist())
-        return replace(self, width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy, picture_box=box)
+        moved = replace(self, width=width, height=height, cx=cx, cy=cy, picture_box=box)
+        return replace(moved, fx=fx, fy=fy, skew=skew, skew_y=skew_y)
 
-    def to_dict(self, model: str | None = None) -> dict[str, Any]:
+    @classmethod
+    def like(cls, lens: Lens, k: tuple[float, ...]) -> Self:
+        """Return this model with coefficients `k`, and with all else, the scale on the axis too, from `lens`."""
+        result = replace(cls(**{one.name: getattr(lens, one.name) for one in fields(Lens)}), k=k)
+        return result.zoomed(lens.focal / result.focal)
+
+    @classmethod
+    def fit(cls, lens: Lens, count: int) -> Self:
+        """Return this model, with `count` coefficients, as near to `lens` as it comes. The centre stays."""
+        from scipy.optimize import least_squares
+
+        rays = lens.sample_rays()
+        pixels = lens.project(rays)[0]
+        start = cls.like(lens, (*(lens.k if isinstance(lens, cls) else cls.typical), *[0.0] * count)[:count])
+
+        def lens_at(values: np.ndarray) -> Lens:
+            zoom, *k = values.tolist()
+            return replace(start.zoomed(zoom), k=tuple(k))
+
+        def residuals(values: np.ndarray) -> np.ndarray:
+            return np.nan_to_num(lens_at(values).project(rays)[0] - pixels).clip(-1e9, 1e9).ravel()
+
+        best = least_squares(residuals, [1, *start.k], method="lm", max_nfev=100 * (count + 1)).x
+        return cast(Self, lens_at(best))
+
+    def shift_to(self, other: Lens) -> float:
+        """Return the most, in pixels, by which `other` moves a ray of this lens's picture."""
+        rays = self.sample_rays()
+        shifts = np.linalg.norm(other.project(rays)[0] - self.project(rays)[0], axis=1)
+        return float(np.nan_to_num(shifts, nan=math.inf).max())
+
+    def converted(self, model: str) -> Lens:
+        """Return this lens in another model, unless that moves a pixel by over 0.1% of the diagonal."""
+        if model == self.model:
+            return self
+        if model not in MODELS:
+            raise FisheyeError(f"unknown lens model {model!r}; choose from {', '.join(MODELS)}")
+        shift, nearest = self._nearest(MODELS[model])
+        if shift <= LARGEST_SHIFT * self.diagonal:
+            return nearest
+        raise FisheyeError(f"the {model} model cannot express {self.describe_misfit(shift)}")
+
+    def describe_misfit(self, shift: float) -> str:
+        return (
+            f"this {self.fov_deg:.0f} degree lens: it would move a pixel by {min(shift, 1e6):.1f} px, and the limit is "
+            f"{LARGEST_SHIFT * self.diagonal:.1f}; the {self.model} model would do, in the json format"
+        )
+
+    def _nearest(self, kind: type[Lens]) -> tuple[float, Lens]:
+        fits = []
+        for count in kind.counts[:3]:  # further ones are a sensor's faults, not a lens's shape
+            fit = kind.fit(self, count)
+            fits.append((self.shift_to(fit), fit))
+            if fits[-1][0] <= UNNOTICEABLE * self.diagonal:
+                break
+        return min(fits, key=lambda fit: fit[0])
+
+    def to_dict(self, model: str | None = None) -> dict[str, object]:
         """Return the lens file's content, converted to `model` if that is another one."""
-        from fisheyerec.geometry.conversion import lens_to_dict
-
-        return lens_to_dict(self, model)
-
-
-@dataclass(frozen=True)
-class Pinhole(Lens):
-    """radius = tan(theta)."""
-
-    model: ClassVar[str] = "pinhole"
-
-    @classmethod
-    def centred(cls, width: int, height: int, focal: Number) -> Self:
-        return cls(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)
-
-    def radius_at(self, theta: Array) -> Array:
-        xp = namespace(theta)
-        return xp.tan(xp.clip(theta, 0, self.fold_theta()))
-
-    def theta_at(self, radius: Array) -> Array:
-        return namespace(radius).atan(radius)
-
-    def fold_theta(self) -> Number:
-        return math.radians(89.99)
-
-
-@dataclass(frozen=True)
-class Fisheye(Lens):
-    """radius = theta (1 + k1 theta^2 + k2 theta^4 + ...): OpenCV's fisheye model, also past 90 degrees."""
-
-    model: ClassVar[str] = "opencv_fisheye"
-
-    def radius_at(self, theta: Array) -> Array:
-        return theta * even_series(self.k, theta)
-
-    def slope_at(self, theta: Array) -> Array:
-        return even_series([(2 * i + 3) * k for i, k in enumerate(self.k)], theta)
-
-    def fold_theta(self) -> Number:
-        like: Number = self.k[0] if self.k else 0.0
-        if is_tensor(like):
-            theta = namespace(like).linspace(0, math.pi, FOLD_SAMPLES + 1, dtype=like.dtype, device=like.device)
-        else:
-            theta = np.linspace(0, math.pi, FOLD_SAMPLES + 1)
-        theta = theta.reshape((-1,) + (1,) * getattr(like, "ndim", 0))
-        xp = namespace(theta)
-        return xp.amin(xp.where(self.slope_at(theta) > 0, math.pi, theta - math.pi / FOLD_SAMPLES), 0)
-
-    def theta_at(self, radius: Array) -> Array:
-        xp = namespace(radius)
-        fixed, goal = replace(self, k=tuple(detached(k) for k in self.k)), detached(radius)
-        fold = fixed.fold_theta()
-        low, high = 0 * goal, 0 * goal + (fold if is_tensor(fold) else float(fold))
-        reached = goal < fixed.radius_at(high)
-        theta, rim = xp.minimum(2 * xp.atan(goal / 2), 0.9 * high), high
-        for _ in range(NEWTON_STEPS):
-            # Newton's method, kept inside a bracket because it overshoots near a fold.
-            error = fixed.radius_at(theta) - goal
-            low, high = xp.where(error < 0, theta, low), xp.where(error < 0, high, theta)
-            step = theta - error / xp.clip(fixed.slope_at(theta), 1e-6, None)
-            theta = xp.where((step >= low) & (step <= high), step, (low + high) / 2)
-        # One more step, with the live parameters, carries the exact gradient.
-        theta = theta - (self.radius_at(theta) - radius) / xp.clip(fixed.slope_at(theta), 1e-3, None)
-        return xp.where(reached, theta, rim)
-
-
-@dataclass(frozen=True)
-class Radial(Lens):
-    """Barrel (K1 > 0) or pincushion (K1 < 0): a pinhole's pixel p lands at c + (p - c) / (1 + K1 r^2 + ...).
-
-    r = |p - c| / R, where R is half the diagonal. The focal length does not change the warp; it says which
-    rays the pixels are, and is R where nobody measured it.
-    """
-
-    model: ClassVar[str] = "radial"
+        lens = self.converted(model or self.model)
+        content: dict[str, object] = {"version": VERSION, "model": lens.model}
+        content |= {"width": lens.width, "height": lens.height}
+        content |= {name: float(getattr(lens, name)) for name in ("fx", "fy", "cx", "cy")}
+        if lens.names:
+            content["k"] = [float(value) for value in (lens.padded if len(lens.counts) == 1 else lens.k)]
+        optional = {
+            "skew": float(lens.skew),
+            "skew_y": float(lens.skew_y),
+            "max_theta_deg": lens.max_theta_deg and float(lens.max_theta_deg),
+            "focal_assumed": bool(lens.focal_assumed),
+            "picture_box": lens.picture_box and [float(edge) for edge in lens.picture_box],
+            "orientation": lens.orientation,
+            "confidence": lens.confidence and lens.confidence.to_dict(),
+        }
+        return content | {name: value for name, value in optional.items() if value}
 
     @classmethod
-    def centred(cls, width: int, height: int, k: tuple[Number, ...]) -> Self:
-        half = math.hypot(width, height) / 2
-        return cls(width, height, half, half, (width - 1) / 2, (height - 1) / 2, tuple(k), focal_assumed=True)
+    def from_dict(cls, content: Mapping[str, object]) -> Self:
+        """Build this model from a lens file's content. Unknown keys are ignored."""
+        width, height, fx, fy, cx, cy = (finite(content.get(n), n) for n in ("width", "height", "fx", "fy", "cx", "cy"))
+        if min(width, height) < 1 or width % 1 or height % 1 or min(fx, fy) <= 0:
+            raise FisheyeError("the lens's width and height must be positive whole numbers, and fx and fy positive")
+        circle, confidence, box = (content.get(name) for name in ("max_theta_deg", "confidence", "picture_box"))
+        if circle is not None and not 0 < (circle := finite(circle, "max_theta_deg")) <= 180:
+            raise FisheyeError("the lens's max_theta_deg must be above 0 and at most 180")
+        return cls(
+            *(int(width), int(height), fx, fy, cx, cy),
+            k=cls._coefficients(content.get("k", None if cls.names else [])),
+            max_theta_deg=circle,
+            focal_assumed=content.get("focal_assumed") is True,
+            confidence=None if confidence is None else Confidence.parse(confidence),
+            picture_box=None if box is None else Box.parse(box),
+            orientation=next((one for one in ORIENTATIONS if one == content.get("orientation")), None),
+            skew=finite(content.get("skew", 0), "skew"),
+            skew_y=finite(content.get("skew_y", 0), "skew_y"),
+        )
 
-    def turned(self, turn: np.ndarray) -> Self:
-        lens = super().turned(turn)  # r is measured in fx, which a quarter turn swaps for fy
-        return replace(lens, k=tuple(k * (self.fx / lens.fx) ** (2 * i + 2) for i, k in enumerate(self.k)))
-
-    def radius_at(self, theta: Array) -> Array:
-        xp = namespace(theta)
-        tangent = xp.tan(xp.clip(theta, 0, math.radians(89.99)))
-        divisor = even_series(self.k, tangent * (2 * self.fx / self.diagonal))
-        return tangent / xp.where(xp.abs(divisor) < 1e-9, 1e-9, divisor)
-
-    def fold_theta(self) -> Number:
-        """The first zero of the slope or of the divisor. The coefficients must not be a batch."""
-        k = [float(detached(value)) for value in self.k]
-        slope = [-(2 * i + 1) * value for i, value in enumerate(k)]
-        # Trimming keeps a vanishing top coefficient from overflowing the root finder.
-        roots = np.concatenate([np.polynomial.Polynomial([1, *c]).trim(1e-12).roots() for c in (k, slope)])
-        squares = roots.real[(np.abs(roots.imag) < 1e-9) & (roots.real > 0)]
-        reach = 0.9999 * math.sqrt(squares.min(initial=1e8))
-        return min(math.atan(reach * self.diagonal / (2 * float(detached(self.fx)))), math.radians(89.99))
-
-    def theta_at(self, radius: Array) -> Array:
-        xp = namespace(radius)
-        goal = detached(radius)
-        low, high = 0 * goal, 0 * goal + self.fold_theta()
-        reached = goal < self.radius_at(high)
-        for _ in range(3 * NEWTON_STEPS):
-            middle = (low + high) / 2
-            short = self.radius_at(middle) < goal
-            low, high = xp.where(short, middle, low), xp.where(short, high, middle)
-        # A Newton step with the live parameters carries the gradient.
-        slope = detached(self.radius_at(low + 1e-5) - self.radius_at(low)) / 1e-5
-        return xp.where(reached, low - (self.radius_at(low) - radius) / xp.clip(slope, 1e-3, None), high)
+    @classmethod
+    def _coefficients(cls, listed: object) -> tuple[float, ...]:
+        if not isinstance(listed, list | tuple):
+            raise FisheyeError("the lens's k must be a list of coefficients")
+        k = tuple(finite(value, "k") for value in listed)
+        if len(k) < len(cls.typical) or any(k[len(cls.names) :]):
+            takes = ", ".join(cls.names) or "no coefficients"
+            raise FisheyeError(f"the {cls.model} model takes {takes}, not these {len(k)}")
+        return k[: len(cls.names)]

@@ -3,18 +3,18 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from fisheyerec.errors import FisheyeError
-from fisheyerec.geometry.arrays import pixel_grid
-from fisheyerec.geometry.cameras import Camera, Cylindrical, Equirectangular, Mercator, Stereographic, rotation_matrix
-from fisheyerec.geometry.conversion import frame_theta
-from fisheyerec.geometry.lenses import Lens, Pinhole
+from fisheyerec.geometry.arrays import Number, pixel_grid
+from fisheyerec.geometry.lens_models import Cylindrical, Equirectangular, Mercator, Pinhole, Stereographic
+from fisheyerec.geometry.lenses import Lens
+from fisheyerec.geometry.rotations import rotation_matrix
+from fisheyerec.geometry.symmetric import SymmetricLens
 from fisheyerec.geometry.warp import Warp, in_frame, outline
 
-CAMERAS: dict[str, Any] = {
+CAMERAS: dict[str, type[Lens]] = {
     "perspective": Pinhole,
     "cylindrical": Cylindrical,
     "stereographic": Stereographic,
@@ -72,16 +72,16 @@ def _view_warp(lens: Lens, view: View) -> Warp:
     rotation = rotation_matrix(view.yaw, view.pitch, view.roll)
     if view.projection == "panorama":
         return _panorama(lens, view, LOOKING_DOWN @ rotation)
-    if isinstance(lens, Pinhole) and view == View():
+    if lens.ordinary and not any(lens.k) and not lens.is_skewed and view == View():
         return Warp(lens, lens)
     width, height = view.size or (lens.width, lens.height)
 
-    def camera(focal: Any) -> Camera:
+    def camera(focal: Number) -> Lens:
         return CAMERAS[view.projection](width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)
 
     def focal_across(degrees: float, pixels: float) -> float:
         unit, half = camera(1.0), math.radians(degrees) / 2
-        return pixels / 2 / (float(unit.radius_at(np.array(half))) if isinstance(unit, Lens) else half)
+        return pixels / 2 / (float(unit.radius_at(np.array(half))) if isinstance(unit, SymmetricLens) else half)
 
     if view.fov is not None:
         return Warp(lens, camera(focal_across(view.fov, width)), rotation)
@@ -120,10 +120,7 @@ def _least_focal(filled: Callable[[np.ndarray, int], np.ndarray], least: float) 
 
 def _picture_edge(lens: Lens) -> np.ndarray:
     """Return rays (N, 3) around the picture: its frame, or its image circle where that comes first."""
-    rays = lens.unproject(outline(*lens.bounds.size, 129) + np.array([lens.bounds.left, lens.bounds.top]))[0]
-    theta = np.minimum(np.arccos(rays[:, 2].clip(-1, 1)), lens.max_theta())
-    turn = np.arctan2(rays[:, 1], rays[:, 0])
-    return np.stack([np.sin(theta) * np.cos(turn), np.sin(theta) * np.sin(turn), np.cos(theta)], 1)
+    return lens.nearest_rays(outline(*lens.bounds.size, 129) + np.array([lens.bounds.left, lens.bounds.top]))
 
 
 def _panorama(lens: Lens, view: View, rotation: np.ndarray) -> Warp:
@@ -134,7 +131,7 @@ def _panorama(lens: Lens, view: View, rotation: np.ndarray) -> Warp:
     inner = min(PANORAMA_START, outer / 2)
     top, bottom = (math.log(1 / math.tan(min(angle, 3) / 2)) for angle in (outer, inner))
     span = math.radians(view.fov or 360)
-    radius = float(lens.fx * lens.radius_at(np.array(min(0.75 * outer, frame_theta(lens)))))
+    radius = lens.fx * lens.mean_radius(np.array([min(0.75 * outer, lens.frame_theta)])).item()
     width = view.size[0] if view.size else min(2 * max(round(span * radius / 2), 1), LARGEST_SIDE)
     focal = width / span
     height = view.size[1] if view.size else 2 * max(round((bottom - top) * focal / 2), 1)

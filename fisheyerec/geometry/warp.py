@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from fisheyerec.geometry.arrays import pixel_grid
-from fisheyerec.geometry.cameras import Camera
+from fisheyerec.geometry.lenses import Lens
 
 # Maps output pixels (..., 2) to source pixels (..., 2) and validity (...). The source's frame is not checked.
 Locate = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -20,8 +20,8 @@ MOST_EXACT = 0.05  # if a larger share of the cells must be solved pixel by pixe
 
 @dataclass(frozen=True, eq=False)
 class Warp:
-    source: Camera
-    target: Camera
+    source: Lens
+    target: Lens
     rotation: np.ndarray = field(default_factory=lambda: np.eye(3))  # takes the target's rays to the source's
 
     def locate(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -28,7 +28,6 @@ VIDEO_MUXERS |= {".h264": "h264", ".264": "h264", ".h265": "hevc", ".265": "hevc
 RAW_SUFFIXES = {".dng", ".cr2", ".cr3", ".crw", ".nef", ".nrw", ".arw", ".raf", ".orf", ".rw2", ".pef", ".srw", ".gpr"}
 CAMERA_RAW = "is a camera raw file; develop it to TIFF or JPEG first, with the lens correction off"
 COMPANIONS = {".thm", ".xmp", ".txt", ".json", ".xml", ".yaml", ".csv", ".srt"}  # never inputs in a folder
-LENS_FORMATS = ("json", "opencv", "colmap", "ros", "kalibr", "gyroflow", "ffmpeg")
 HEADER_BYTES = 48
 Kind = Literal["picture", "video"]
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from fisheyerec.errors import FisheyeError
-from fisheyerec.geometry.lenses import Pinhole
+from fisheyerec.geometry.lens_models import Pinhole
 from fisheyerec.models.base import STRIDE, Base
 from fisheyerec.models.config import ModelConfig
 from fisheyerec.models.estimator import Estimator

@@ -19,8 +19,8 @@ import numpy as np
 
 from fisheyerec.geometry.arrays import Array
 from fisheyerec.geometry.coding import LensCode
-from fisheyerec.geometry.division import Division
-from fisheyerec.geometry.lenses import Fisheye, Lens
+from fisheyerec.geometry.lens_models import Division, Fisheye
+from fisheyerec.geometry.symmetric import SymmetricLens
 
 Outputs = Mapping[str, Array]
 INSIDE_MAP, SCENE_MAP, STRAIGHT_MAP = range(3)
@@ -28,7 +28,7 @@ WIDE_LABELS = (0, 1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 15, 21, 33, 44, 94)  # ADE20K'
 SPREAD_TO_DEVIATION = 1.3
 
 
-def lenses(outputs: Outputs, size: int) -> list[Lens]:
+def lenses(outputs: Outputs, size: int) -> list[SymmetricLens]:
     """Return each input's lens, in the pixels of the `size` x `size` input."""
     if "code" in outputs:
         return [LensCode(*code).lens(size, size) for code in outputs["code"].tolist()]

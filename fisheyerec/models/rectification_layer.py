@@ -5,7 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fisheyerec.geometry.arrays import pixel_grid
-from fisheyerec.geometry.lenses import Fisheye, Lens, Pinhole
+from fisheyerec.geometry.lens_models import Fisheye, Pinhole
+from fisheyerec.geometry.lenses import Lens
 
 
 def lens_from_parameters(parameters: Tensor, width: int, height: int) -> Fisheye:

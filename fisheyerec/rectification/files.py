@@ -13,13 +13,11 @@ from typing import Unpack
 from fisheyerec.calibration.guess import load_guesser
 from fisheyerec.calibration.sources import FRAMES, FilePath, Shot, shots, spread_over
 from fisheyerec.errors import FisheyeError
-from fisheyerec.geometry.lenses import Lens
 from fisheyerec.io.atomic import check_free
 from fisheyerec.io.image_reading import read_orientation
 from fisheyerec.rectification.job import Job
 from fisheyerec.rectification.journal import stamp
-from fisheyerec.rectification.lens_choice import Company, GivenLens, LensChoice, load_lens
-from fisheyerec.rectification.named_lenses import is_name
+from fisheyerec.rectification.lens_choice import Company, GivenLens, LensChoice, opened
 from fisheyerec.rectification.options import (
     DistortFilesOptions,
     RectifyFilesOptions,
@@ -81,10 +79,10 @@ def distort_files(
     >>> distort_files("photos", "fisheye", "equidistant:160", fov=120)
     """
     check_keywords("distort_files", options, DistortFilesOptions)
-    view, writing = view_of(options), Writing.of(options)
+    loaded, view, writing = opened(lens, options.get("lens_model")), view_of(options), Writing.of(options)
     planned = _plan(inputs, output, "distorted", lens, options)
-    job = Job(DistortingWarpers(lens, view, writing.interpolation), writing, options.get("overwrite", False))
-    return run_plan(planned, job, _digest(LensChoice(lens), view, writing, "distorted"))
+    job = Job(DistortingWarpers(loaded, view, writing.interpolation), writing, options.get("overwrite", False))
+    return run_plan(planned, job, _digest(LensChoice(loaded), view, writing, "distorted"))
 
 
 def _plan(
@@ -93,8 +91,6 @@ def _plan(
     paths = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else [Path(path) for path in inputs]
     if not paths:
         raise FisheyeError("there is no input")
-    if lens is not None:
-        _checked(lens)
     extras = [name for name in EXTRAS if options.get(name)]
     planned = plan(paths, output, tag, extras, options.get("preview") is not None)
     if isinstance(lens, str | os.PathLike):
@@ -105,17 +101,9 @@ def _plan(
 
 def _digest(choice: LensChoice, *settings: object) -> str:
     """Return a short name for all that decides a job's outputs. A lens counts by what it is, not where."""
-    lens: object = choice.lens
-    if choice.lens is not None and not is_name(choice.lens):
-        lens = _checked(choice.lens)
     weights = choice.checkpoint and stamp(Path(choice.checkpoint))
-    facts = repr((replace(choice, lens=None, device="cpu"), lens, weights, settings))
+    facts = repr((replace(choice, device="cpu"), weights, settings))
     return hashlib.sha256(facts.encode(errors="replace")).hexdigest()[:16]
-
-
-def _checked(lens: GivenLens) -> Lens:
-    """Load a lens before any picture is, so that a bad one is reported once and not once for each file."""
-    return load_lens(lens, fallback_size=(2, 2))
 
 
 def _usual_shots(sources: list[Path], frames: int) -> list[Shot]:

@@ -1,22 +1,24 @@
 """From what a user says about the lens, or nothing, to the lens of one picture."""
 
 import math
+import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from fisheyerec.calibration.api import calibrate
 from fisheyerec.calibration.sources import FRAMES, FilePath, Source
 from fisheyerec.errors import FisheyeError
-from fisheyerec.geometry.conversion import lens_from_dict
-from fisheyerec.geometry.lenses import Lens, Radial
+from fisheyerec.geometry.lens_models import Radial, lens_from_dict
+from fisheyerec.geometry.lenses import Lens
 from fisheyerec.geometry.orientation import AS_STORED, turn_between, turn_size
+from fisheyerec.io.lens_formats.common import NO_SIZE, is_central
 from fisheyerec.io.lens_reading import read_lens
 from fisheyerec.rectification.named_lenses import is_name, named_lens
-from fisheyerec.rectification.options import LensOptions
+from fisheyerec.rectification.options import EstimationOptions, LensOptions
 from fisheyerec.values import Size, parse_numbers, parse_size
 
 GivenLens: TypeAlias = Lens | Mapping[str, object] | FilePath
@@ -27,6 +29,8 @@ def load_lens(
     size: Size | None = None,
     picture: Callable[[], Source] | None = None,
     fallback_size: tuple[int, int] | None = None,
+    *,
+    model: str | None = None,
 ) -> Lens:
     """Return a lens from a file, a file's content or a name.
 
@@ -35,21 +39,46 @@ def load_lens(
         size: the width and height to rescale it to. Another aspect ratio is an error.
         picture: gives pictures through the lens. If they show an image circle, a name's degrees span that.
         fallback_size: for a name, or a file that states no size, when there is no `size`.
+        model: "fisheye" or "brown-conrady", for a file that has four coefficients and does not say which they are.
 
     >>> lens = load_lens("equidistant:180", (1920, 1080))
     """
     size = None if size is None else parse_size(size)
-    if isinstance(lens, Mapping):
-        lens = lens_from_dict(lens)
-    if isinstance(lens, Lens):
-        return lens.resized(*size) if size else lens
-    if is_name(lens):
-        return named_lens(str(lens), size or fallback_size, picture)
-    loaded = read_lens(Path(lens), size or fallback_size)
+    loaded = opened(lens, model)
+    if isinstance(loaded, str):
+        return named_lens(loaded, size or fallback_size, picture)
     try:
+        if loaded.size == NO_SIZE:
+            return _placed(loaded, size or fallback_size)
         return loaded.resized(*size) if size else loaded
     except FisheyeError as error:
-        raise FisheyeError(f"{lens}: {error}") from error
+        raise FisheyeError(f"{lens}: {error}") if isinstance(lens, str | os.PathLike) else error from None
+
+
+def opened(lens: GivenLens, model: str | None = None) -> Lens | str:
+    """Read and check a lens before any picture is known. A name stays a name, and a file may give NO_SIZE."""
+    if isinstance(lens, Lens):
+        return lens
+    if isinstance(lens, Mapping):
+        return lens_from_dict(lens)
+    if not isinstance(lens, str | os.PathLike):
+        raise FisheyeError(f"a lens must be a Lens, a path, a name or a dict, not {type(lens).__name__}")
+    if is_name(lens):
+        named_lens(str(lens), (2, 2), None)
+        return str(lens)
+    return read_lens(Path(lens), model)
+
+
+def _placed(lens: Lens, size: tuple[int, int] | None) -> Lens:
+    """Take a lens whose file states no size to be for the picture at hand, if its centre allows that."""
+    if size is None:
+        raise FisheyeError("the lens file states no size; give its pictures' with --resolution, or `size` in Python")
+    if not is_central((lens.cx, lens.cy), size):
+        raise FisheyeError(
+            f"the lens file states no size, and its centre ({lens.cx:.0f}, {lens.cy:.0f}) is far from the middle of a "
+            f"{size[0]}x{size[1]} picture; add its own image_width and image_height to the file"
+        )
+    return replace(lens, width=size[0], height=size[1])
 
 
 @dataclass(frozen=True)
@@ -81,10 +110,10 @@ class LensChoice:
     frames: int = FRAMES
 
     @classmethod
-    def of(cls, lens: GivenLens | None, options: LensOptions) -> "LensChoice":
-        radial = options.get("radial")
+    def of(cls, lens: GivenLens | None, options: EstimationOptions) -> "LensChoice":
+        radial, model = cast(LensOptions, options).get("radial"), cast(LensOptions, options).get("lens_model")
         return cls(
-            lens=lens,
+            lens=None if lens is None else opened(lens, model),
             radial=None if radial is None else parse_numbers(radial),
             method=options.get("method") or cls.method,
             checkpoint=options.get("checkpoint"),
@@ -143,15 +172,9 @@ def _as_held(given: GivenLens, size: tuple[int, int], orientation: int, company:
             return load_lens(given, turn_size(size, turn)).turned(turn)
         return None
 
-    stated = _stated_orientation(given)
+    stated = given.orientation if isinstance(given, Lens) else None
     if stated is None and orientation == AS_STORED and (unturned := turned_from(AS_STORED)):
         return unturned
     held = [stated] if stated else sorted(dict.fromkeys(company.orientations()), key=lambda other: other != AS_STORED)
     fitting = filter(None, map(turned_from, [*held, orientation, AS_STORED]))
     return next(fitting, None) or load_lens(given, size)  # which says why it does not fit
-
-
-def _stated_orientation(given: GivenLens) -> int | None:
-    with suppress(FisheyeError):  # a file with no size states no orientation either
-        return load_lens(given).orientation
-    return None

@@ -9,7 +9,7 @@ import cv2
 from fisheyerec.calibration.rim import Rim, find_rim
 from fisheyerec.calibration.sources import Source, shots
 from fisheyerec.errors import FisheyeError
-from fisheyerec.geometry.conversion import CLASSIC_TYPES, classic_lens
+from fisheyerec.geometry.classic import CLASSIC_TYPES, classic_lens
 from fisheyerec.geometry.lenses import Lens
 
 BLANK_CONTRAST = 8  # grey levels; a picture that varies less shows neither a circle nor that there is none

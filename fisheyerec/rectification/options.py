@@ -27,12 +27,21 @@ class ViewOptions(FrameOptions, total=False):
     framing: str | None
 
 
-class LensOptions(TypedDict, total=False):
-    radial: Numbers | None
+class EstimationOptions(TypedDict, total=False):
     method: str
     checkpoint: FilePath | None
     device: str
     frames: int
+
+
+class LensOptions(EstimationOptions, total=False):
+    radial: Numbers | None
+    lens_model: str | None
+
+
+class CompareOptions(EstimationOptions, total=False):
+    size: Size | None
+    lens_model: str | None
 
 
 class WritingOptions(TypedDict, total=False):
@@ -66,7 +75,7 @@ class RectifyFilesOptions(ViewOptions, LensOptions, WritingOptions, total=False)
 
 
 class DistortFilesOptions(FrameOptions, WritingOptions, total=False):
-    pass
+    lens_model: str | None
 
 
 @dataclass(frozen=True)

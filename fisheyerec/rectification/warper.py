@@ -1,6 +1,7 @@
 """One lens and one view, applied to pictures, labels, points and boxes."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
@@ -8,9 +9,8 @@ import numpy as np
 
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.arrays import Array, is_tensor, namespace, pixel_grid
-from fisheyerec.geometry.cameras import Camera
-from fisheyerec.geometry.conversion import LENS_VERSION, MODELS
-from fisheyerec.geometry.lenses import Lens, Pinhole, Radial
+from fisheyerec.geometry.lens_models import Pinhole, Radial
+from fisheyerec.geometry.lenses import Lens
 from fisheyerec.geometry.views import View, view_warp
 from fisheyerec.geometry.warp import Warp, in_frame
 from fisheyerec.rectification.resampler import Resampler
@@ -39,21 +39,14 @@ class Warper:
         return kept | {"_on_device": {}}
 
     @property
-    def camera(self) -> Camera:
+    def camera(self) -> Lens:
         """The camera that the output appears to come from."""
         return self.warp.target
 
     def camera_dict(self) -> dict[str, object]:
         """Describe `camera` for a JSON file. `rotation` takes its rays to the source lens's."""
-        camera, source = self.camera, self.warp.source
-        content: dict[str, object] = {"version": LENS_VERSION, "model": camera.model}
-        content |= {"width": camera.width, "height": camera.height}
-        content |= {name: float(getattr(camera, name)) for name in ("fx", "fy", "cx", "cy")}
-        if isinstance(camera, Lens) and camera.model in MODELS:
-            content = camera.to_dict()
-        if isinstance(source, Lens) and source.focal_assumed:  # the view's angles rest on the lens's
-            content["focal_assumed"] = True
-        return content | {"rotation": self.warp.rotation.tolist()}
+        assumed = self.camera.focal_assumed or self.warp.source.focal_assumed  # the view's angles rest on the lens's
+        return replace(self.camera, focal_assumed=assumed).to_dict() | {"rotation": self.warp.rotation.tolist()}
 
     @property
     def is_identity(self) -> bool:

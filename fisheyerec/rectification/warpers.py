@@ -4,7 +4,8 @@ import logging
 import threading
 
 from fisheyerec.calibration.api import summarize
-from fisheyerec.geometry.lenses import Lens, Radial
+from fisheyerec.geometry.lens_models import Radial
+from fisheyerec.geometry.lenses import Lens
 from fisheyerec.geometry.views import View, kept_share, view_warp
 from fisheyerec.rectification.lens_choice import Company, GivenLens, LensChoice, Subject, load_lens
 from fisheyerec.rectification.warper import Warper, distorter, radial_formula

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from fisheyerec.data.batch import Batch
 from fisheyerec.geometry.arrays import length
-from fisheyerec.geometry.division import fit_division
+from fisheyerec.geometry.lens_models.division import fit_division
 from fisheyerec.models.checkpoint import Network
 from fisheyerec.models.network import FishEyeRecNet, Prediction
 from fisheyerec.models.rectification_layer import lens_from_parameters

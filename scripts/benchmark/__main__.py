@@ -7,7 +7,14 @@ from scripts.benchmark import everyday
 
 EVERYDAY = {
     job.__name__: job
-    for job in (everyday.start, everyday.calibration, everyday.pictures, everyday.folders, everyday.video)
+    for job in (
+        everyday.start,
+        everyday.calibration,
+        everyday.pictures,
+        everyday.lens_models,
+        everyday.folders,
+        everyday.video,
+    )
 }
 JOBS = [*EVERYDAY, "training", "inference"]
 

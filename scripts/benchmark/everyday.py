@@ -13,7 +13,8 @@ from skimage import data
 import fisheyerec
 from fisheyerec.data.procedural import draw_scene
 from fisheyerec.geometry.arrays import pixel_grid
-from fisheyerec.geometry.cameras import rotation_matrix
+from fisheyerec.geometry.lenses import MODELS
+from fisheyerec.geometry.rotations import rotation_matrix
 from fisheyerec.io.lens_writing import lens_text
 from scripts.benchmark.timing import compare, race, show
 
@@ -62,7 +63,7 @@ def start(folder: Path) -> None:
 
 def calibration(_folder: Path) -> None:
     ours, peer = race([partial(fisheyerec.calibrate, picture(1920, 1080)), _undistort_image(1920, 1080)], 9)
-    show("`calibrate`, 2 MP; ten `undistortImage` at 1080p", ours, (10 * peer[0], 0))
+    show("`calibrate`, 2 MP; fifteen `undistortImage` at 1080p", ours, (15 * peer[0], 0))
 
 
 def pictures(_folder: Path) -> None:
@@ -71,6 +72,19 @@ def pictures(_folder: Path) -> None:
         compare(
             "One {}x{} picture, map included; `undistortImage`".format(*size), ours, _undistort_image(*size), rounds
         )
+
+
+def lens_models(_folder: Path) -> None:
+    """The same lens in each model, so that only the model differs."""
+    wide, ordinary = (fisheyerec.load_lens(f"equidistant:{fov}", (1920, 1080)) for fov in (150, 90))
+    lenses = [kind.fit(wide, kind.counts[0]) for kind in MODELS.values() if kind.names and not kind.ordinary]
+    lenses += [ordinary.converted(name) for name in ("radial", "brown_conrady")]
+    for warp in (fisheyerec.rectify, fisheyerec.distort):
+        for lens in lenses:
+            ours, peer = (
+                partial(warp, picture(1920, 1080), one) for one in (lens, ordinary if lens.ordinary else wide)
+            )
+            compare(f"`{warp.__name__}` at 1080p through `{lens.model}`; through `opencv_fisheye`", ours, peer, 9)
 
 
 def folders(folder: Path) -> None:

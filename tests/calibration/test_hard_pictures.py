@@ -15,7 +15,7 @@ from fisheyerec import Fisheye, Pinhole, Rectifier, calibrate, load_lens, rectif
 from fisheyerec.calibration.verdict import Findings, judge
 from fisheyerec.evaluation.lens_metrics import lens_errors
 from fisheyerec.geometry.arrays import pixel_grid
-from fisheyerec.geometry.cameras import rotation_matrix
+from fisheyerec.geometry.rotations import rotation_matrix
 from tests.helpers import CIRCULAR, SHARED, WIDE, needs_shared, photograph
 
 CLEAR = Findings(

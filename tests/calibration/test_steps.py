@@ -16,9 +16,9 @@ from fisheyerec.calibration.probes import Probes
 from fisheyerec.calibration.refinement import COARSE, FINE, best_zoom, refine
 from fisheyerec.calibration.right_angles import right_angles
 from fisheyerec.calibration.straightness import fit_lines
-from fisheyerec.geometry.cameras import rotation_matrix
+from fisheyerec.geometry.annotations import Box
 from fisheyerec.geometry.coding import LensCode, bulge_of, fit_shape, shape_curve, shape_of
-from fisheyerec.geometry.lenses import Box
+from fisheyerec.geometry.rotations import rotation_matrix
 from fisheyerec.geometry.warp import in_frame
 from tests.helpers import WIDE, photograph
 

@@ -11,7 +11,8 @@ from fisheyerec import Pinhole, distort, write_lens
 from fisheyerec.data.random_lenses import paper_lens
 from fisheyerec.evaluation.baselines import bukhari, outline, zhang
 from fisheyerec.evaluation.lens_metrics import lens_errors
-from fisheyerec.geometry.division import Division, fit_division
+from fisheyerec.geometry.lens_models import Division
+from fisheyerec.geometry.lens_models.division import fit_division
 from tests.helpers import SHARED, TINY, WIDE, needs_shared, photograph, smooth_noise
 
 

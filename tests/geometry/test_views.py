@@ -5,7 +5,7 @@ import pytest
 
 from fisheyerec import Fisheye, FisheyeError, Rectifier, View
 from fisheyerec.geometry.arrays import pixel_grid
-from fisheyerec.geometry.conversion import classic_lens
+from fisheyerec.geometry.classic import classic_lens
 from fisheyerec.geometry.views import CAMERAS, kept_share, view_warp
 from fisheyerec.geometry.warp import MAP_TOLERANCE, Map, in_frame
 from tests.helpers import CIRCULAR, WIDE

@@ -7,7 +7,7 @@ from fisheyerec.calibration.curves import Curves
 from fisheyerec.calibration.edges import find_arcs
 from fisheyerec.calibration.rim import find_rim
 from fisheyerec.evaluation.baselines.outline import photo_mask
-from fisheyerec.geometry.division import Division
+from fisheyerec.geometry.lens_models import Division
 
 WORKING_SIDE = 640  # small pictures are enlarged to this, which keeps their short arcs
 # A model is (cx, cy, lambda), in picture sides from the picture's middle. These bounds hold every real fisheye.

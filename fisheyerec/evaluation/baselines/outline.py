@@ -5,7 +5,8 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from fisheyerec.data.random_lenses import PAPER_FOCAL, PAPER_SCALE, PAPER_SHAPE, PAPER_SHIFT, paper_lens
-from fisheyerec.geometry.lenses import Lens, Pinhole
+from fisheyerec.geometry.lens_models import Pinhole
+from fisheyerec.geometry.lenses import Lens
 
 
 def photo_mask(image: np.ndarray) -> np.ndarray:

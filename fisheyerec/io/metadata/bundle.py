@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from fisheyerec.geometry.cameras import Camera
+from fisheyerec.geometry.lenses import Lens
 from fisheyerec.io.metadata import capture
 from fisheyerec.io.metadata.exif import Exif
 
@@ -31,7 +31,7 @@ class Metadata:
     dpi: tuple[float, float] | None = None
     left_out: tuple[str, ...] = ()  # what the file held that is not here
 
-    def warped(self, source: Camera, camera: Camera) -> "Metadata":
+    def warped(self, source: Lens, camera: Lens) -> "Metadata":
         """Return what still holds of `source`'s picture as `camera` sees it."""
         result = replace(self, exif=capture.describe(self.exif, source, camera))
         if not self.xmp:

@@ -4,8 +4,8 @@ import math
 
 from PIL.ExifTags import Base
 
-from fisheyerec.geometry.cameras import Camera
-from fisheyerec.geometry.lenses import Lens, Pinhole
+from fisheyerec.geometry.lens_models import Pinhole
+from fisheyerec.geometry.lenses import Lens
 from fisheyerec.geometry.orientation import AS_STORED, ORIENTATIONS
 from fisheyerec.io.metadata.exif import DETAILS, INTEROP, LONG, MAIN, RATIONAL, SHORT, Exif
 
@@ -47,7 +47,7 @@ def relative_focal(exif: Exif) -> float | None:
     return next((focal for focal in stated if SHORTEST_FOCAL < focal < LONGEST_FOCAL), None)
 
 
-def describe(original: Exif, source: Camera, camera: Camera) -> Exif:
+def describe(original: Exif, source: Lens, camera: Lens) -> Exif:
     """Return `original` with the size, orientation and focal length of `camera`, which saw `source`'s picture."""
     exif = original.without(MAIN, PIXEL_LAYOUT).without(DETAILS, STALE_DETAILS).without(INTEROP, STALE_INTEROP)
     exif = exif.with_values(MAIN, {Base.Orientation: (SHORT, [AS_STORED])})
@@ -61,11 +61,11 @@ def _type_of(exif: Exif, tag: int) -> int:
     return LONG if entry and entry.type == LONG else SHORT
 
 
-def _with_focal_length(exif: Exif, original: Exif, source: Camera, camera: Pinhole) -> Exif:
+def _with_focal_length(exif: Exif, original: Exif, source: Lens, camera: Pinhole) -> Exif:
     # The sensor keeps its diagonal, so millimetres scale as the focal length over the diagonal does.
     relative: float | None = camera.fx / camera.diagonal
-    zoom = camera.fx / camera.diagonal / (source.fx / math.hypot(source.width, source.height))
-    if camera.focal_assumed or (isinstance(source, Lens) and source.focal_assumed):
+    zoom = camera.fx / camera.diagonal / (source.focal / source.diagonal)
+    if camera.focal_assumed or source.focal_assumed:
         relative = (stated := relative_focal(original)) and stated * zoom
     film = FILM_DIAGONAL_MM * (relative or 0)
     millimetres = zoom * (original.number(DETAILS, Base.FocalLength) or 0) or film

@@ -1,19 +1,18 @@
-"""The one-coefficient division model, which the paper's baselines estimate."""
+"""The one-coefficient division model, which the paper's baselines estimate, and COLMAP has."""
 
-from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Self
 
-from fisheyerec.geometry.arrays import Array, Number, namespace
-from fisheyerec.geometry.lenses import Lens
+from fisheyerec.geometry.arrays import Array, Number, maths, namespace
+from fisheyerec.geometry.symmetric import SymmetricLens
 
+WIDEST = 3.0
 FIT_ANGLES = (0.2, 0.4, 0.55, 0.7, 0.8, 0.9, 1.0)
 
 
-@dataclass(frozen=True)
-class Division(Lens):
-    """tan(theta) = radius / (1 + k radius^2), with k <= 0. Changing fx and fy with k / fx^2 fixed only zooms."""
+class Division(SymmetricLens):
+    """tan(theta) = radius / (1 + k radius^2). Changing fx and fy with k / fx^2 fixed only zooms."""
 
-    model: ClassVar[str] = "division"
+    model, names, counts, typical = "division", ("k",), (1,), (-0.2,)
 
     @classmethod
     def centred(cls, width: int, height: int, coefficient: float) -> Self:
@@ -24,13 +23,15 @@ class Division(Lens):
     def radius_at(self, theta: Array) -> Array:
         xp = namespace(theta)
         sin, cos = xp.sin(theta), xp.cos(theta)
-        return 2 * sin / xp.clip(cos + xp.sqrt(cos * cos - 4 * self.k[0] * sin * sin), 1e-9, None)
+        return 2 * sin / xp.clip(cos + xp.sqrt(xp.clip(cos * cos - 4 * self.k[0] * sin * sin, 1e-24, None)), 1e-9, None)
 
     def theta_at(self, radius: Array) -> Array:
         return namespace(radius).atan2(radius, 1 + self.k[0] * radius * radius)
 
     def fold_theta(self) -> Number:
-        return 3.0
+        """A barrel lens sees nearly all around; a pincushion folds where the root above is zero."""
+        (k,) = self.k
+        return WIDEST * (k < 0) + maths(k).atan(1 / (2 * (abs(k) + 1e-8) ** 0.5)) * (k >= 0)
 
 
 def fit_division(k1: Array, k2: Array) -> Array:

@@ -1,45 +1,12 @@
-"""Output cameras other than the pinhole. Like lenses, they map rays to pixels and back, with validity."""
+"""Cameras that see all around."""
 
 import math
-from dataclasses import dataclass
-from typing import ClassVar
-
-import numpy as np
 
 from fisheyerec.geometry.arrays import Array, Number, length, namespace
-from fisheyerec.geometry.lenses import Intrinsics, Lens
+from fisheyerec.geometry.lenses import Lens
 
 
-def rotation_matrix(yaw: float, pitch: float, roll: float) -> np.ndarray:
-    """Return the (3, 3) matrix that takes a turned camera's rays to the original's. Angles are in degrees.
-
-    Positive yaw looks right, positive pitch looks up, and positive roll turns the camera clockwise.
-    """
-    (cy, cp, cr), (sy, sp, sr) = np.cos(np.radians([yaw, pitch, roll])), np.sin(np.radians([yaw, pitch, roll]))
-    about_y = np.array([[cy, 0, sy], [0, 1, 0], [-sy, 0, cy]])
-    about_x = np.array([[1, 0, 0], [0, cp, -sp], [0, sp, cp]])
-    return about_y @ about_x @ np.array([[cr, -sr, 0], [sr, cr, 0], [0, 0, 1]])
-
-
-@dataclass(frozen=True)
-class Stereographic(Lens):
-    """radius = 2 tan(theta / 2), which keeps shapes."""
-
-    model: ClassVar[str] = "stereographic"
-
-    def radius_at(self, theta: Array) -> Array:
-        xp = namespace(theta)
-        return 2 * xp.tan(xp.clip(theta, 0, self.fold_theta()) / 2)
-
-    def theta_at(self, radius: Array) -> Array:
-        return 2 * namespace(radius).atan(radius / 2)
-
-    def fold_theta(self) -> Number:
-        return math.radians(179.9)
-
-
-@dataclass(frozen=True)
-class Panoramic(Intrinsics):
+class Panoramic(Lens):
     """x is longitude about the y axis. A subclass says what height a latitude gets."""
 
     def height_at(self, latitude: Array) -> Array:
@@ -48,8 +15,15 @@ class Panoramic(Intrinsics):
     def latitude_at(self, height: Array) -> Array:
         raise NotImplementedError
 
+    def fold_theta(self) -> Number:
+        return math.pi
+
+    @property
+    def fov_deg(self) -> float:
+        """The angle across the width."""
+        return min(math.degrees(self.width / self.fx), 360)
+
     def project(self, rays: Array) -> tuple[Array, Array]:
-        """Map rays (..., 3) to pixels (..., 2) and validity (...)."""
         xp = namespace(rays)
         u, v = self.project_components(rays[..., 0], rays[..., 1], rays[..., 2])
         return xp.stack([u, v], -1), xp.isfinite(v)
@@ -60,7 +34,6 @@ class Panoramic(Intrinsics):
         return self.cx + self.fx * xp.atan2(x, z), self.cy + self.fy * self.height_at(xp.atan2(y, length(x, z)))
 
     def unproject(self, pixels: Array) -> tuple[Array, Array]:
-        """Map pixels (..., 2) to unit rays (..., 3) and validity (...)."""
         xp = namespace(pixels)
         longitude = (pixels[..., 0] - self.cx) / self.fx
         latitude = self.latitude_at((pixels[..., 1] - self.cy) / self.fy)
@@ -99,6 +72,3 @@ class Mercator(Panoramic):
     def latitude_at(self, height: Array) -> Array:
         xp = namespace(height)
         return 2 * xp.atan(xp.tanh(height / 2))
-
-
-Camera = Lens | Panoramic
