@@ -49,6 +49,7 @@ FILES = {
         f'{{\n"w": 640, "h": 480\n// flags: +fix_skew\n, "fisheye_model": 1, "K": {K}, "D": {D4}}}',
         FISHEYE,
     ),
+    "a matrix alone": (f"{SIZE}K: {K}", Pinhole(*FRAME)),
     "omnidir": (f"{SIZE}camera_matrix: {K}\ndistortion_coefficients: {D4}\nxi: 1.2", models.Mei(*FRAME, (1.2, *D4))),
     "nested": (f"left: {{rig: 1, camera: {{size: 640x480, mtx: {K}, dist: [{D5}]}}}}", BROWN),
     "Python's tags": (f"DIM: !!python/tuple [640, 480]\nK: {K}\nD: {D5}", BROWN),
@@ -193,7 +194,7 @@ def gyroflow_lens(tmp_path, coefficients, **more):
 def test_gyroflows_profiles_mean_what_they_do_in_gyroflow(tmp_path):
     assert gyroflow_lens(tmp_path, [0, 0, 0, 0], distortion_model=None) == Pinhole(640, 480, 400, 401, 319.5, 239.5)
     assert gyroflow_lens(tmp_path, D5, distortion_model="opencv_standard", asymmetrical=True) == BROWN
-    stretched = gyroflow_lens(tmp_path, D4, input_vertical_stretch=4 / 3, input_horizontal_stretch=0.0)
+    stretched = gyroflow_lens(tmp_path, D4, input_vertical_stretch=1.333, input_horizontal_stretch=0.0)
     assert stretched == Fisheye(640, 360, 400, 401 * 0.75, 319.5, 179.5, tuple(D4))
 
 
@@ -222,6 +223,7 @@ def test_our_file_ignores_unknown_keys_and_their_encoding(tmp_path):
         ("K: [9, 0, 0, 0, 9, 0, 4, 3, 1]\nD: [0, 0, 0, 0]\nresolution: [8, 6]", "transposed"),
         (f"K: {[0] * 9}\nD: []", "not been calibrated"),
         (f"K: {K}\nD: [a, b]", "must be finite numbers"),
+        (f"K: {K}\nmy_distortions: {D5}", "not a lens file"),
         ("hello", "not a lens file.*COLMAP.*ROS.*WoodScape"),
         ('{"name": "a package"}', "not a lens file"),
         ("\x89PNG\0\0: [", "not a lens file"),

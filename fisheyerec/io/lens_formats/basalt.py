@@ -25,13 +25,18 @@ def read(section: Section) -> Cameras:
     if len(section.content) == 1 and section.section(*MODELS).has("fx"):
         name = next(filter(section.has, MODELS))
         return {"": lambda: _camera(name, section.section(name), stated_size(section.section(name), (0, 0)))}
-    listed = [child for child in section.children() if child.has("camera_type") and child.has("intrinsics")]
+    listed = [child for child in section.children() if child.has("intrinsics")]
+    listed = (
+        listed if any(child.has("camera_type") and child.section("intrinsics").has("fx") for child in listed) else []
+    )
     return {f"cam{index}": partial(_listed, section, camera, index) for index, camera in enumerate(listed)}
 
 
 def _listed(rig: Section, camera: Section, index: int) -> Lens:
     sizes = rig.numbers("resolution") if rig.has("resolution") else []
-    return _camera(camera.word("camera_type"), camera.section("intrinsics"), sizes[2 * index :][:2] or NO_SIZE)
+    return _camera(
+        camera.word("camera_type") or "unnamed", camera.section("intrinsics"), sizes[2 * index :][:2] or NO_SIZE
+    )
 
 
 def _camera(name: str, parameters: Section, size: Sequence[float]) -> Lens:

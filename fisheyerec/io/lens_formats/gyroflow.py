@@ -32,8 +32,11 @@ def _camera(profile: Section) -> Lens:
     lens = build(Fisheye if model in FISHEYE_NAMES and any(k) else BrownConrady, size, (fx, fy, cx, cy), k)
     # The calibration is of the video once stretched, and the lens must be of the video as it is.
     stretches = profile.each("input_horizontal_stretch input_vertical_stretch", default=1)
-    width, height = (side / (by if by > LEAST_STRETCH else 1) for side, by in zip(size, stretches, strict=True))
-    return lens.stretched(max(round(width), 1), max(round(height), 1))
+    width, height = (
+        side if by <= LEAST_STRETCH or by == 1 else max(2 * round(side / by / 2), 2)  # 4/3 is often given as 1.333
+        for side, by in zip(lens.size, stretches, strict=True)
+    )
+    return lens.stretched(width, height)
 
 
 def write(lens: Lens, target: Target) -> Files:

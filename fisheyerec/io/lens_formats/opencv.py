@@ -2,7 +2,9 @@
 
 import logging
 import math
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -21,6 +23,7 @@ MATRIX_KEYS = (
     "K",
     "mtx",
     "M",
+    "matrix",
     "intrinsic_matrix",
     "intrinsics",
     "intrinsic",
@@ -59,15 +62,25 @@ def read(section: Section) -> Cameras:
             [spelling for key in keys for spelling in (key + mark, mark + key)]
             for keys in (MATRIX_KEYS, COEFFICIENT_KEYS)
         )
-        if _holds_matrix(section, matrix) and section.has(*coefficients):
+        surely = not mark and section.has(*MATRIX_KEYS[:3])  # so that a bad number there is named
+        if (surely or _holds_matrix(section, matrix)) and section.has(*coefficients):
             cameras[mark] = partial(_camera, section, matrix, coefficients)
+    if not cameras and _holds_matrix(section, ["camera_matrix", "K"]) and not _may_hold_distortion(section):
+        return {"": partial(_undistorted_camera, section)}
     return cameras
 
 
+def _may_hold_distortion(section: Section) -> bool:
+    return any(re.search(r"(?i)dis|coef|poly|model|radial|^d|^k.", key) for key in map(str, section.content))
+
+
+def _undistorted_camera(section: Section) -> Lens:
+    log.warning("The lens file has a camera matrix and no coefficients, so it is read as a pinhole")
+    return _camera(replace(section, content={**section.content, "D": []}), ["camera_matrix", "K"], ["D"])
+
+
 def _holds_matrix(section: Section, keys: Sequence[str]) -> bool:
-    """Other formats have `intrinsics` too, but not nine of them."""
-    if section.has(*(key for key in keys if "intrinsic" not in key)):
-        return True
+    """Other formats have such keys too, but not with nine numbers."""
     try:
         return section.array(*keys).size == 9
     except FisheyeError:
