@@ -3,7 +3,7 @@ defaults:
   - _self_
 
 method: network  # network, auto, lines, none, mean, oracle, outline, bukhari, zhang or rong
-checkpoint: null # default: the shipped model
+checkpoint: null # a file, or wide (the default) or compact
 limit: 1000      # validation samples; photos are reused with new lenses if there are fewer
 seed: 0
 output_dir: outputs/evaluate

@@ -1,5 +1,5 @@
 # @package _global_
-# The shipped recipe, small and short enough to repeat for ablations.
+# The recipe of the package's `compact` model, small and short enough to repeat for ablations.
 data: {size: 128, view_size: 64}
 steps: 320
 freeze_norms_at: null

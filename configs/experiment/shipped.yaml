@@ -1,5 +1,5 @@
 # @package _global_
-# The model in the package. Give data.root, data.panoramas, and init_from= a run of shipped_warm_up.
+# The package's `compact` model. Give data.root, data.panoramas, and init_from= a run of shipped_warm_up.
 seed: 1
 steps: 4600
 stage_one_steps: 0
