@@ -15,6 +15,7 @@ _HOMES = {
     "RectificationLayer": "models.rectification_layer",
     "calibrate": "calibration.api",
     "compare": "evaluation.comparison",
+    "find_gravity": "rectification.attitude",
     "distort": "rectification.api",
     "rectify": "rectification.api",
     "distort_files": "rectification.files",
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from fisheyerec.rectification.api import Rectifier as Rectifier
     from fisheyerec.rectification.api import distort as distort
     from fisheyerec.rectification.api import rectify as rectify
+    from fisheyerec.rectification.attitude import find_gravity as find_gravity
     from fisheyerec.rectification.files import distort_files as distort_files
     from fisheyerec.rectification.files import rectify_files as rectify_files
     from fisheyerec.rectification.lens_choice import load_lens as load_lens

@@ -40,7 +40,7 @@ COEFFICIENTS = {
     "thin_prism_fisheye": (0.03, -0.01, 0.001, -0.002, 0.002, -0.0003, 0.001, 0.002),
     "fisheye624": (0.03, -0.01, 0.002, -0.0003, 1e-5, 1e-6, 0.001, -0.002, 0.001, -0.0002, 0.002, 0.0001),
 }
-EXAMPLES = {name: kind(*FRAME, COEFFICIENTS.get(name, ())) for name, kind in MODELS.items()}
+EXAMPLES = {name: kind(*FRAME, COEFFICIENTS.get(name, ())) for name, kind in MODELS.items() if kind.fittable}
 TINY = ["data.size=64", "data.view_size=64", "base_weights=null", "batch_size=2", "device=cpu", "validation_samples=0"]
 TINY += ["mixed_precision=false"]
 

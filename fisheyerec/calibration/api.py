@@ -47,7 +47,7 @@ def calibrate_in_detail(
 
 def summarize(lens: Lens) -> str:
     """Describe a lens in one line."""
-    across = "diagonal" if lens.max_theta_deg is None else "image circle"
+    across = "diagonal" if lens.max_theta_deg is None and lens.fittable else "image circle"
     text = f"{lens_type(lens)} lens, {'roughly ' * lens.focal_assumed}{lens.fov_deg:.0f} degrees across the {across}"
     if lens.ordinary and any(lens.k):
         text += ", " + " ".join(f"{name}={value:.4f}" for name, value in zip(lens.names, lens.k, strict=False))

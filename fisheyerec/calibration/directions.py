@@ -38,7 +38,7 @@ class Directions:
     stray_density: np.ndarray  # (M,): of the residual, if the line is unrelated
 
 
-class _Direction(NamedTuple):
+class Direction(NamedTuple):
     vector: np.ndarray
     covariance: np.ndarray
     support: float
@@ -49,7 +49,7 @@ def parallel_chance(lines: Lines) -> np.ndarray:
     return PARALLEL_CHANCE * np.minimum(lines.lengths / TELLING_LENGTH, 1) ** 2
 
 
-class _Voters:
+class Voters:
     """The V lines that choose the directions."""
 
     def __init__(self, lines: Lines, trust: noise.Trust, straight: np.ndarray, slack: float) -> None:
@@ -90,16 +90,16 @@ class _Voters:
             direction = axes[:, 0]
         return direction, axes[:, 1:] / (strengths[1:] + 1) @ axes[:, 1:].T
 
-    def elect(self) -> list[_Direction]:
+    def elect(self) -> list[Direction]:
         """Take the best supported direction, set its lines aside, and repeat."""
-        candidates, elected = self.candidates(), list[_Direction]()
+        candidates, elected = self.candidates(), list[Direction]()
         votes, free = self.support(candidates), np.ones(len(self.line), bool)
         while len(elected) < MOST_DIRECTIONS and len(candidates):
             direction, covariance = self.refine(candidates[(free.astype(np.float32) @ votes).argmax()], free)
             support = free * self.support(direction[None])[:, 0]
             if support.sum() < LEAST_SUPPORT:
                 break
-            elected.append(_Direction(direction, covariance, float(support.sum())))
+            elected.append(Direction(direction, covariance, float(support.sum())))
             free &= support < CLAIMED_SUPPORT
         return elected
 
@@ -109,7 +109,7 @@ def find_directions(lines: Lines, trust: noise.Trust, straight: np.ndarray, slac
 
     `slack` is the angle, in radians, by which the lens may still be wrong.
     """
-    voters = _Voters(lines, trust, straight, slack)
+    voters = Voters(lines, trust, straight, slack)
     elected = voters.elect() if len(voters.line) >= 4 else []
     if not elected:
         return None

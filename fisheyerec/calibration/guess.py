@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
@@ -35,6 +35,8 @@ class Guess:
     straight: np.ndarray | None  # (M, M): an edge here is straight in the world
     parsing: np.ndarray | None  # (C, P, P)
     parsing_labels: np.ndarray | None  # (C,)
+    down: np.ndarray | None = None  # (3,): gravity in the camera's frame
+    down_error: float = math.pi  # its expected error, in radians
 
     def labels(self) -> np.ndarray:
         """Return ADE20K labels (h, w) over the picture, at twice the network's resolution; 0 outside the scene."""
@@ -70,7 +72,7 @@ class Guesser:
             return (found[name][0] + found[name][1, ..., ::-1]) / 2 if name in found else None
 
         maps, parsing = averaged("maps"), averaged("parsing")
-        return Guess(
+        guess = Guess(
             code=LensCode(*(plain - half_difference).tolist()),
             covariance=covariance + np.outer(half_difference, half_difference) + np.diag(LEAST_DEVIATIONS**2),
             letterbox=box,
@@ -80,6 +82,12 @@ class Guesser:
             parsing=parsing,
             parsing_labels=None if parsing is None else outputs.parsing_labels(found),
         )
+        if "down" not in found:
+            return guess
+        downs, errors = found["down"] * [[1, 1, 1], [-1, 1, 1]], np.radians(found["down_error"].astype(float))
+        down = errors**-2 @ downs
+        error = math.hypot(errors.mean(), np.linalg.norm(downs[0] - downs[1]) / 2)
+        return replace(guess, down=down / np.linalg.norm(down), down_error=error)
 
 
 def load_guesser(checkpoint: str | PathLike[str] | None = None, device: str = "cpu") -> Guesser:

@@ -1,7 +1,7 @@
 """Calibration from start to finish: observe each picture, pool them, fit, judge, and state the lens."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -12,11 +12,12 @@ from fisheyerec.calibration.agreement import expected_bend
 from fisheyerec.calibration.arcs import BLURS
 from fisheyerec.calibration.contest import hold_contest, searched_start, start_from
 from fisheyerec.calibration.curves import Curves
+from fisheyerec.calibration.dual import calibrate_dual
 from fisheyerec.calibration.evidence import NO_DOUBT, NO_STEP, Evidence
 from fisheyerec.calibration.family import CODE, LOG_FOCAL
 from fisheyerec.calibration.guess import ORDINARY_BULGE, WIDE_BULGE, Guesser
 from fisheyerec.calibration.observation import Observation, observe
-from fisheyerec.calibration.pooling import Pooled, pool
+from fisheyerec.calibration.pooling import QUORUM, Pooled, pool
 from fisheyerec.calibration.probes import Probes
 from fisheyerec.calibration.refinement import Start, best_zoom, solve_prior
 from fisheyerec.calibration.result import Estimate, final_lens
@@ -40,6 +41,7 @@ class Calibration:
     lens: Lens
     arcs: Curves  # of the first picture, in its pixels
     used: np.ndarray  # (C,): which of them the lens makes straight
+    observations: Sequence[Observation] = ()
 
 
 class _Candidate(NamedTuple):
@@ -62,8 +64,15 @@ def calibrate_shots(shots: Iterable[Shot], guesser: Guesser | None, fit_edges: b
         observations.append(observe(shot, guesser))
     if first is None:
         raise FisheyeError("there is no picture to calibrate from")
-    found = calibrate_observations(observations, first.size, fit_edges)
-    return replace(found, lens=replace(found.lens, orientation=first.orientation))
+    pairs = [one for one in observations if one.circle_pair]
+    if pairs and len(pairs) >= QUORUM * sum(bool(one.circle_pair or one.arcs) for one in observations):
+        dual = calibrate_dual(
+            pairs, guesser, lambda halves: calibrate_observations(halves, halves[0].size, fit_edges).lens
+        )
+        found = Calibration(dual.stretched(*first.size), Curves.joined([]), np.zeros(0, bool))
+    else:
+        found = calibrate_observations(observations, first.size, fit_edges)
+    return replace(found, lens=replace(found.lens, orientation=first.orientation), observations=observations)
 
 
 def calibrate_observations(observations: list[Observation], size: tuple[int, int], fit_edges: bool) -> Calibration:
@@ -155,7 +164,6 @@ def _findings(pooled: Pooled, candidate: _Candidate, undistorted: Undistorted, g
         straight_length=float(lengths @ straight) / len(BLURS),
         curved_share=float(lengths**2 @ (1 - straight) / (lengths @ lengths + 1e-9)),
         has_rim=pooled.rim is not None,
-        two_circles=pooled.two_circles,
         readable=min(family.box.size) >= SMALLEST_SIDE and (pooled.rim is not None or len(lengths) > 0),
         network_says=says,
         network_gain=network_gain,

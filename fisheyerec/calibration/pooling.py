@@ -27,7 +27,6 @@ class Pooled:
     family: Family
     pictures: Pictures  # those that have arcs
     rim: Rim | None
-    two_circles: bool
     guess: PooledGuess | None
     exif_focal: float | None  # in the family's sides
 
@@ -44,7 +43,6 @@ def pool(observations: list[Observation]) -> Pooled:
         family=family,
         pictures=[one.arcs for one in telling if one.arcs],
         rim=rim,
-        two_circles=sum(one.two_circles for one in telling) >= QUORUM * len(telling),
         guess=_pooled_guess(telling, box),
         exif_focal=float(np.median(focals)) if focals else None,
     )

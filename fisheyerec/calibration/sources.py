@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from PIL import Image
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.arrays import Array, is_tensor
 from fisheyerec.geometry.orientation import turn_between, turn_pixels
+from fisheyerec.io.addresses import Address
 from fisheyerec.io.formats import find_media, is_video
 from fisheyerec.io.image_reading import read_picture
 from fisheyerec.io.metadata.capture import relative_focal
@@ -62,6 +64,8 @@ def shots(source: Source, frames: int = FRAMES) -> Iterator[Shot]:
 def _shots(source: Source, frames: int, name: str) -> Iterator[Shot]:
     if isinstance(source, Shot):
         yield source
+    elif address := next(filter(None, map(Address.of, source if isinstance(source, list | tuple) else [source])), None):
+        yield from _from_stream(address, frames, alone=isinstance(source, str) or len(source) == 1)  # type: ignore[arg-type]
     elif isinstance(source, str | os.PathLike):
         yield from _from_files([Path(source)], frames)
     elif isinstance(source, Sequence) and source and all(isinstance(item, str | os.PathLike) for item in source):
@@ -100,6 +104,15 @@ def _from_files(paths: list[Path], frames: int) -> Iterator[Shot]:
         raise errors[0]
     for passed_over in errors:
         log.warning(f"passed over for the lens: {passed_over}")
+
+
+def _from_stream(address: Address, frames: int, alone: bool) -> Iterator[Shot]:
+    from fisheyerec.io.live_reading import open_stream
+
+    if not alone:
+        raise FisheyeError(f"{address}: a stream must be the only input")
+    with open_stream(address, threading.Event(), patience=0, opening=True) as video:
+        yield from (Shot(str(video.path), still) for still in video.stills(frames))
 
 
 def _from_file(path: Path, frames: int) -> Iterator[Shot]:

@@ -1,32 +1,56 @@
 """Recognising a frame that holds two fisheye pictures, as 360 and stereo cameras record."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
 from fisheyerec.calibration.guess import Guesser
 from fisheyerec.calibration.rim import Rim, find_rim, rim_from_map, solid_part, surround_contrast
+from fisheyerec.geometry.annotations import Box
+from fisheyerec.io.resize import shrink
 
+LONGEST_SIDE = 2400
 THRESHOLDS = (14, 32, 60)  # grey levels from the surround; glare fills the waist at a low one
 WAIST = 0.75  # of the picture's breadth on either side
 SAME_RADIUS = 0.1
 LEAST_SPACING = 1.7  # between the centres, in radii; a sensor may cut a little from each circle
 
 
-def has_two_circles(image: np.ndarray, guesser: Guesser | None) -> bool:
-    """Say whether uint8 RGB (H, W, 3) shows two image circles, side by side or one above the other."""
+class CirclePair(NamedTuple):
+    image: np.ndarray  # uint8 RGB (H, W, 3): the whole frame, with enough detail to match the circles
+    rims: tuple[Rim, Rim]  # in its pixels
+
+
+def find_circle_pair(picture: np.ndarray, small: np.ndarray, box: Box, guesser: Guesser | None) -> CirclePair | None:
+    """Look for two image circles, side by side or stacked, within `box` of a `small` copy of the `picture`."""
+    left, top, right, bottom = map(int, box)
+    rims = _two_rims(np.ascontiguousarray(small[top:bottom, left:right]), guesser)
+    if rims is None:
+        return None
+    scale = min(1, LONGEST_SIDE / max(picture.shape))
+    image = shrink(picture, round(picture.shape[1] * scale), round(picture.shape[0] * scale))
+    enlargement = np.divide(image.shape[1::-1], small.shape[1::-1])
+    first, second = (replace(rim, centre=rim.centre + np.array([left, top])).scaled(enlargement) for rim in rims)
+    return CirclePair(image, (first, second))
+
+
+def _two_rims(image: np.ndarray, guesser: Guesser | None) -> tuple[Rim, Rim] | None:
     contrast = surround_contrast(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY))
     if contrast is None:
-        return False
+        return None
     masks = [solid_part(contrast, threshold) for threshold in THRESHOLDS]
     for axis in (1, 0):
         if any(_has_waist(mask if axis else mask.T) for mask in masks):
             first, second = (_rim(np.ascontiguousarray(half), guesser) for half in np.array_split(image, 2, axis))
             if first and second and abs(first.radius / second.radius - 1) < SAME_RADIUS:
                 along = 1 - axis  # x or y
-                spacing = image.shape[axis] / 2 + second.centre[along] - first.centre[along]
+                second = replace(second, centre=second.centre + np.eye(2)[along] * -(-image.shape[axis] // 2))
+                spacing = second.centre[along] - first.centre[along]
                 if spacing > LEAST_SPACING * first.radii[along]:
-                    return True
-    return False
+                    return first, second
+    return None
 
 
 def _has_waist(mask: np.ndarray) -> bool:

@@ -18,7 +18,6 @@ MOST_CURVED = 0.5
 HELP = "give more frames from this camera, or a known lens with --lens"
 UNSETTLED = f"the picture cannot settle the lens; {HELP}"
 CURVES = f"the picture shows more curves than lines, so it cannot settle the lens; {HELP}"
-TWO_CIRCLES = "the frame holds two image circles, as from a 360 or stereo camera; crop it to one of them"
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,6 @@ class Findings:
     straight_length: float  # of the long edges that it makes straight, in diagonals
     curved_share: float  # of the long edges, counting the longest most
     has_rim: bool
-    two_circles: bool
     readable: bool  # the picture is large enough, and has a rim or some long edge
     network_says: Literal["ordinary", "mild", "wide"] | None
     network_gain: Callable[[], float]  # of the network's own lens over a pinhole; seldom needed
@@ -46,8 +44,6 @@ class Verdict(NamedTuple):
 
 
 def judge(found: Findings) -> Verdict:
-    if found.two_circles:
-        return Verdict(True, "low", max(found.expected_bend, LOW_BEND), TWO_CIRCLES)
     if not found.readable:
         return Verdict(found.distortion > INVISIBLE_BEND, "low", max(found.expected_bend, LOW_BEND), UNSETTLED)
     earned = _is_earned(found)

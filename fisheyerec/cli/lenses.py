@@ -1,6 +1,7 @@
 """`calibrate`, `convert` and `compare`."""
 
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +24,7 @@ DOES_NOT_FIT = 3  # an exit status; 1 and 2 are errors
 @click.option("--edges", type=options.PATH, help="Draw the first picture's used and rejected edges into this file.")
 @options.overwrite
 def calibrate(
-    inputs: tuple[Path, ...],
+    inputs: tuple[str, ...],
     edges: Path | None,
     method: str,
     checkpoint: Path | None,
@@ -40,20 +41,23 @@ def calibrate(
     from fisheyerec.io.image_writing import write_picture
     from fisheyerec.io.picture import Picture
 
+    paths = [Path(name) for name in inputs]
     if edges and edges == target["output"]:
         raise FisheyeError(f"{edges}: cannot hold both the edges and the lens")
     if target["output"] and not target["output"].is_dir():  # before the slow part
-        check_free(target["output"], target["overwrite"], inputs)
+        check_free(target["output"], target["overwrite"], paths)
     if edges:
-        check_free(edges, target["overwrite"], (file for path in inputs for file in [path, *find_pictures(path)]))
-    calibration = calibrate_in_detail(inputs, method, checkpoint, device, frames)
+        check_free(edges, target["overwrite"], (file for path in paths for file in [path, *find_pictures(path)]))
+    pictures = shots(inputs, frames)
+    first = next(pictures)  # a stream cannot be read again to draw on
+    calibration = calibrate_in_detail(chain([first], pictures), method, checkpoint, device, frames)
     lens = calibration.lens
     click.echo(summarize(lens), err=True)
     if lens.confidence and lens.confidence.reason:
         click.echo(f"warning: {lens.confidence.reason}", err=True)
     if edges:
-        write_picture(edges, Picture(draw_edges(next(shots(inputs, frames)).pixels, calibration), "RGB"))
-    _write(lens, None, inputs, **target)
+        write_picture(edges, Picture(draw_edges(first.pixels, calibration), "RGB"))
+    _write(lens, None, paths, **target)
 
 
 @click.command()

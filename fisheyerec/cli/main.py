@@ -9,6 +9,7 @@ import click
 
 from fisheyerec.cli import lenses, pictures, research
 from fisheyerec.errors import FisheyeError, one_line
+from fisheyerec.io.addresses import without_secrets
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -25,7 +26,7 @@ class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         from tqdm import tqdm
 
-        tqdm.write(f"{'error: ' * (record.levelno >= logging.ERROR)}{record.getMessage()}", sys.stderr)
+        tqdm.write(f"{'error: ' * (record.levelno >= logging.ERROR)}{without_secrets(record.getMessage())}", sys.stderr)
 
 
 def run(arguments: Sequence[str] | None = None) -> int:
@@ -47,7 +48,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
         message, status = "interrupted", 130
     finally:
         logger.removeHandler(handler)
-    click.echo(message, err=True)
+    click.echo(without_secrets(message), err=True)
     return status
 
 

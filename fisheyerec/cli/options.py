@@ -39,7 +39,7 @@ def choice(*names: str) -> click.Choice:
     return click.Choice(names, case_sensitive=False)
 
 
-inputs = click.argument("inputs", nargs=-1, required=True, type=PATH)
+inputs = click.argument("inputs", nargs=-1, required=True)  # text, since a path would spoil an address
 overwrite = click.option("--overwrite", is_flag=True, help="Replace outputs that exist. Inputs are never replaced.")
 size = click.option("--size", metavar="WxH", callback=parse_size, help="The output's size. [default: the input's]")
 resolution = click.option(
@@ -71,7 +71,8 @@ estimation = together(
 )
 view = together(
     click.option(
-        "--projection", type=choice("perspective", "cylindrical", "stereographic", "equirectangular", "panorama")
+        "--projection",
+        type=choice("perspective", "cylindrical", "stereographic", "equirectangular", "panini", "panorama"),
     ),
     click.option("--fov", type=float, metavar="DEGREES_ACROSS", help="The horizontal field of view."),
     click.option("--framing", type=choice("fill", "all"), help="No blank pixels (the default), or keep everything."),
@@ -79,6 +80,13 @@ view = together(
     click.option("--yaw", type=float, help="Degrees to look right. Moves a panorama's seam."),
     click.option("--pitch", type=float, help="Degrees to look up."),
     click.option("--roll", type=float, help="Degrees to turn the camera clockwise."),
+    click.option("--level", is_flag=True, help="Make the horizon level, and keep the aim."),
+    click.option("--upright", is_flag=True, help="Also make verticals parallel, as a shift lens does."),
+    click.option("--pan", type=float, help="Degrees to aim a level view right."),
+    click.option("--tilt", type=float, help="Degrees to aim a level view above the horizon."),
+    click.option("--layout", type=choice("quad", "double"), help="Four views, or two strips, in one picture."),
+    click.option("--mount", metavar="ceiling|wall|sky|PITCH,ROLL", help="How the camera sits. [default: find it]"),
+    click.option("--keep", metavar="X,Y,W,H", multiple=True, help="Copy this part unwarped, such as a time stamp."),
 )
 writing = together(
     click.option(

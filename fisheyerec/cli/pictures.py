@@ -1,6 +1,5 @@
 """`rectify` and `distort`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -10,7 +9,7 @@ from fisheyerec.cli import options
 if TYPE_CHECKING:
     from fisheyerec.rectification.running import Outcome
 
-output = click.option("-o", "--output", help="A file, or a folder. [default: beside the input]")
+output = click.option("-o", "--output", help="A file, a folder, an address or -. [default: beside the input]")
 LENS_HELP = "A lens file, or a name such as equidistant:180."
 
 
@@ -26,9 +25,10 @@ LENS_HELP = "A lens file, or a name such as equidistant:180."
 @options.estimation
 @options.view
 @click.option("--parsing", is_flag=True, help="Also write NAME_parsing.png: the rectified scene parsing.")
+@click.option("--reconnect", metavar="TIME", default="60", help="How long to wait for a broken stream. [default: 60]")
 @options.writing
-def rectify(inputs: tuple[Path, ...], output: str | None, **flags: Any) -> int:
-    """Straighten pictures, folders and video."""
+def rectify(inputs: tuple[str, ...], output: str | None, **flags: Any) -> int:
+    """Straighten pictures, folders, video and streams."""
     from fisheyerec.rectification.files import rectify_files
 
     return _finish(rectify_files(inputs, output, **flags))
@@ -44,7 +44,7 @@ def rectify(inputs: tuple[Path, ...], output: str | None, **flags: Any) -> int:
 )
 @options.size
 @options.writing
-def distort(inputs: tuple[Path, ...], output: str | None, **flags: Any) -> int:
+def distort(inputs: tuple[str, ...], output: str | None, **flags: Any) -> int:
     """Turn perspective pictures into fisheye ones."""
     from fisheyerec.rectification.files import distort_files
 

@@ -55,6 +55,12 @@ class Box(NamedTuple):
         """As pixel positions (4, 2)."""
         return np.array([(x, y) for x in (self.left, self.right) for y in (self.top, self.bottom)]) - 0.5
 
+    def holds(self, pixels: np.ndarray, margin: float = 0) -> np.ndarray:
+        """Say which pixels (..., 2) are within `margin` of its outermost pixel centres."""
+        x, y = pixels[..., 0], pixels[..., 1]
+        across = (x >= self.left - margin) & (x <= self.right - 1 + margin)
+        return across & (y >= self.top - margin) & (y <= self.bottom - 1 + margin)
+
     def scaled(self, sx: float, sy: float) -> Box:
         return Box(self.left * sx, self.top * sy, self.right * sx, self.bottom * sy)
 

@@ -58,6 +58,12 @@ def maths(value: Number) -> Any:
     return math if isinstance(value, int | float) else namespace(value)
 
 
+def outline(width: float, height: float, per_side: int) -> np.ndarray:
+    """Return (4 per_side, 2) points along a frame's outermost pixel centres."""
+    t, zero = np.linspace(0, 1, per_side), np.zeros(per_side)
+    return np.stack([np.r_[t, t, zero, zero + 1] * (width - 1), np.r_[zero, zero + 1, t, t] * (height - 1)], 1)
+
+
 def polar(rays: Array) -> tuple[Array, Array]:
     """Return the angles (...) of rays (..., 3) off the axis, and around it."""
     xp, x, y = namespace(rays), rays[..., 0], rays[..., 1]

@@ -34,8 +34,8 @@ def classic_lens(kind: str, fov_deg: float, width: int, height: int, circular: b
 
 def lens_type(lens: Lens) -> str:
     """Name a lens: undistorted, barrel, pincushion, the nearest classic fisheye type, or its panoramic projection."""
-    if isinstance(lens, Panoramic):
-        return lens.model
+    if isinstance(lens, Panoramic) or not lens.fittable:
+        return lens.model.replace("_", " ")
     theta = np.linspace(0, min(lens.frame_theta, math.pi / 2), 33)[1:]
     radius = lens.mean_radius(theta)
     if lens.ordinary:

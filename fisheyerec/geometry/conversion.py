@@ -23,6 +23,8 @@ def express(lens: Lens, forms: Sequence[Form], format: str, skew: bool = False) 
 
     A form that holds it as it is comes first. Otherwise an ordinary lens stays ordinary and a wide one wide, if it can.
     """
+    if not lens.fittable:
+        raise FisheyeError(f"the {format} format has no {lens.model} lens; use json, ffmpeg or stmap")
     plain = replace(lens, skew=lens.skew if skew else 0.0, skew_y=0.0)
     exact = [held for form in forms if (held := _as_it_is(plain, form))]
     nearest = exact[0] if exact else _nearest(plain, [form for form in forms if form.kind.ordinary == lens.ordinary])

@@ -15,7 +15,7 @@ import numpy as np
 
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.annotations import Box, Confidence, finite
-from fisheyerec.geometry.arrays import Array, Number, namespace, pixel_grid, polar, rays_at
+from fisheyerec.geometry.arrays import Array, Number, namespace, outline, pixel_grid, polar, rays_at
 from fisheyerec.geometry.orientation import ORIENTATIONS, turn_size
 
 VERSION = 1  # of the lens file
@@ -33,6 +33,7 @@ class Lens:
     counts: ClassVar[tuple[int, ...]] = (0,)  # how many of them are usually given; the rest are zero
     typical: ClassVar[tuple[float, ...]] = ()  # of the first few, which have no default; a fit starts there
     ordinary: ClassVar[bool] = False  # a pinhole, at most a little bent
+    fittable: ClassVar[bool] = True  # it converts to other models and from them
 
     width: int
     height: int
@@ -120,6 +121,11 @@ class Lens:
         return math.degrees(2 * polar(self.nearest_rays(self.bounds.corners))[0].mean())
 
     @property
+    def sees_all(self) -> bool:
+        """Whether its picture holds the whole sphere."""
+        return False
+
+    @property
     def frame_theta(self) -> float:
         """The widest angle that the picture shows, in radians."""
         return float(polar(self.nearest_rays(self.bounds.corners))[0].max())
@@ -128,6 +134,10 @@ class Lens:
         """Return the rays (..., 3) of pixels (..., 2); for one outside the image circle, the ray on the circle."""
         theta, turn = polar(self.unproject(pixels)[0])
         return rays_at(np.minimum(theta, self.max_theta()), turn)
+
+    def edge_rays(self) -> np.ndarray:
+        """Return rays (N, 3) around the picture: its frame, or its image circle where that comes first."""
+        return self.nearest_rays(outline(*self.bounds.size, 129) + np.array([self.bounds.left, self.bounds.top]))
 
     def sample_rays(self, per_side: int = 25) -> np.ndarray:
         """Return rays (N, 3) from all over the picture, out to its corners or its image circle."""
@@ -219,6 +229,8 @@ class Lens:
             return self
         if model not in MODELS:
             raise FisheyeError(f"unknown lens model {model!r}; choose from {', '.join(MODELS)}")
+        if not (self.fittable and MODELS[model].fittable):
+            raise FisheyeError(f"a {self.model} lens cannot be converted to {model}")
         shift, nearest = self._nearest(MODELS[model])
         if shift <= LARGEST_SHIFT * self.diagonal:
             return nearest

@@ -1,144 +1,179 @@
 """Choosing the camera that a rectified picture appears to come from."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fisheyerec.errors import FisheyeError
-from fisheyerec.geometry.arrays import Number, pixel_grid
-from fisheyerec.geometry.lens_models import Cylindrical, Equirectangular, Mercator, Pinhole, Stereographic
+from fisheyerec.geometry import layouts
+from fisheyerec.geometry.annotations import Box
+from fisheyerec.geometry.arrays import pixel_grid
+from fisheyerec.geometry.framing import CAMERAS, WIDEST_DEG, Frame
 from fisheyerec.geometry.lenses import Lens
+from fisheyerec.geometry.levelling import STEEPEST_UPRIGHT, Attitude
+from fisheyerec.geometry.limits import check_size
 from fisheyerec.geometry.rotations import rotation_matrix
-from fisheyerec.geometry.symmetric import SymmetricLens
-from fisheyerec.geometry.warp import Warp, in_frame, outline
+from fisheyerec.geometry.strips import find_strip, strip_warp
+from fisheyerec.geometry.warp import Inset, Warp, in_frame
+from fisheyerec.values import Numbers, parse_numbers
 
-CAMERAS: dict[str, type[Lens]] = {
-    "perspective": Pinhole,
-    "cylindrical": Cylindrical,
-    "stereographic": Stereographic,
-    "equirectangular": Equirectangular,
-    "panorama": Mercator,
-}
-FILL_DIAGONAL_DEG, ALL_DIAGONAL_DEG = 135, 165  # a perspective view smears beyond these
-PANORAMA_START = math.radians(30)
-LOOKING_DOWN = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])  # the strip's "down" is the lens's axis
-LARGEST_SIDE, MOST_PIXELS = 32766, 300_000_000
+PROJECTIONS = (*CAMERAS, "panorama")
+ALWAYS_UPRIGHT = ("cylindrical", "equirectangular")  # their horizon is straight only then
 
 
 @dataclass(frozen=True)
 class View:
-    """What to show. Angles are in degrees; `fov` is across the width, and overrides `framing`."""
+    """What to show. Angles are in degrees.
 
-    projection: str = "perspective"
+    Args:
+        projection: one of PROJECTIONS. By default it is perspective, and equirectangular for a 360 camera.
+        fov: across the width. It overrides `framing`.
+        size: the output's width and height.
+        yaw, pitch, roll: turn the view about its own axes: right, up and clockwise.
+        framing: "fill" leaves no blank pixel, and "all" keeps everything.
+        level: make the horizon level, and keep the aim.
+        upright: also make verticals parallel, and shift the frame to keep the aim.
+        pan, tilt: aim a level view: right of the camera's heading, and up from the horizon.
+        layout: "quad" for four views, or "double" for two strips.
+        mount: "ceiling", "wall", "sky", or the camera's pitch and roll. By default the pictures tell.
+        keep: x, y, width and height of parts of the source to copy unwarped, such as a time stamp.
+
+    >>> View(projection="panini", upright=True, size=(1920, 1080))
+    """
+
+    projection: str | None = None
     fov: float | None = None
     size: tuple[int, int] | None = None
     yaw: float = 0
     pitch: float = 0
     roll: float = 0
-    framing: str = "fill"  # "fill" leaves no blank pixels; "all" keeps everything
+    framing: str = "fill"
+    level: bool = False
+    upright: bool = False
+    pan: float | None = None
+    tilt: float | None = None
+    layout: str | None = None
+    mount: Numbers | None = None
+    keep: tuple[Numbers, ...] = ()
 
     def __post_init__(self) -> None:
-        if self.projection not in CAMERAS:
-            raise FisheyeError(f"unknown projection {self.projection!r}; choose from {', '.join(CAMERAS)}")
+        if self.projection not in (None, *PROJECTIONS):
+            raise FisheyeError(f"unknown projection {self.projection!r}; choose from {', '.join(PROJECTIONS)}")
         if self.framing not in ("fill", "all"):
             raise FisheyeError(f"unknown framing {self.framing!r}; use fill or all")
-        widest = {"perspective": 179, "stereographic": 350}.get(self.projection, 360)
+        projection = self.projection or "perspective"
+        widest = WIDEST_DEG.get(projection, 360)
         if self.fov is not None and not 1 <= self.fov <= widest:
-            raise FisheyeError(f"a {self.projection} view's fov must be from 1 to {widest} degrees, not {self.fov:g}")
-        if not np.isfinite([self.yaw, self.pitch, self.roll]).all():
-            raise FisheyeError("yaw, pitch and roll must be finite numbers")
+            raise FisheyeError(f"a {projection} view's fov must be from 1 to {widest} degrees, not {self.fov:g}")
+        if not np.isfinite([self.yaw, self.pitch, self.roll, self.pan or 0]).all():
+            raise FisheyeError("yaw, pitch, roll and pan must be finite numbers")
+        if not abs(self.tilt or 0) <= (steepest := 85 if self.upright else 90):
+            raise FisheyeError(f"the tilt must be within {steepest} degrees of the horizon")
         if self.size is not None:
             check_size(*self.size, "the output")
+        if self.mount is not None:
+            object.__setattr__(self, "mount", Attitude.of_mount(self.mount))
+        object.__setattr__(self, "keep", _rectangles(self.keep))
+        self._check_layout()
 
+    def _check_layout(self) -> None:
+        if self.layout not in (None, *layouts.LAYOUTS):
+            raise FisheyeError(f"unknown layout {self.layout!r}; use {' or '.join(layouts.LAYOUTS)}")
+        if self.is_strip and self.tilt is not None:
+            raise FisheyeError("a panorama is always level, so it takes no tilt")
+        if self.layout == "double" and (self.fov or self.projection not in (None, "panorama")):
+            raise FisheyeError("the double layout is a panorama in two halves; it takes no projection or fov")
+        if self.layout == "quad" and (self.projection == "panorama" or self.upright or self.framing == "all"):
+            raise FisheyeError("the quad layout takes no panorama, upright or framing; give it a fov or a tilt")
+        if self.layout and self.size and (self.size[0] % 2 or self.size[1] % 2):
+            raise FisheyeError("a layout needs an even width and height")
 
-def check_size(width: int, height: int, what: object) -> None:
-    if not 1 <= min(width, height) <= max(width, height) <= LARGEST_SIDE or width * height > MOST_PIXELS:
-        raise FisheyeError(
-            f"{what}: {width}x{height} is outside the limits (sides of 1 to {LARGEST_SIDE}, {MOST_PIXELS // 10**6} MP)"
-        )
+    @property
+    def is_strip(self) -> bool:
+        return self.projection == "panorama" or self.layout == "double"
+
+    @property
+    def is_levelled(self) -> bool:
+        return self.level or self.upright or self.pan is not None or self.tilt is not None
+
+    @property
+    def needs_gravity(self) -> bool:
+        return self.mount is None and (self.is_levelled or self.is_strip or self.layout is not None)
 
 
 def view_warp(lens: Lens, view: View) -> Warp:
-    """Return the warp from `lens` to the camera that `view` describes."""
-    warp = _view_warp(lens, view)
-    if (view.yaw or view.pitch or view.roll) and not (kept_share(warp) or kept_share(warp.inverse)):
-        raise FisheyeError("this view shows nothing of the picture; use less yaw, pitch or roll")
-    return warp
+    """Return the warp from `lens` to the camera that `view` describes.
+
+    Without a mount, a panorama or a layout is taken to be a ceiling camera's, or a level 360 camera's.
+    """
+    if view.needs_gravity and not (view.is_strip or view.layout):
+        raise FisheyeError("levelling needs to know where down is; give a mount, such as wall or the pitch and roll")
+    attitude = Attitude.of_mount(view.mount or ("wall" if lens.sees_all else "ceiling"))
+    turn = rotation_matrix(view.yaw, view.pitch, view.roll)
+    world = attitude.from_world() @ rotation_matrix(view.pan or 0, 0, 0) @ turn
+    if view.layout == "quad":
+        warp = layouts.quad(lens, attitude, world, view.projection or "perspective", view.size, view.fov, view.tilt)
+    elif view.layout == "double":
+        warp = layouts.double(lens, attitude, world, view.size, view.framing == "all")
+    elif view.is_strip:
+        strip = find_strip(lens, world, attitude, view.framing == "all")
+        warp = strip_warp(lens, world, strip._replace(span=math.radians(view.fov)) if view.fov else strip, view.size)
+    else:
+        warp = _single_view(lens, view, attitude, turn)
+    if not np.allclose(warp.rotation, np.eye(3)) and not (kept_share(warp) or kept_share(warp.inverse)):
+        raise FisheyeError("this view shows nothing of the picture; turn it less")
+    if not view.keep:
+        return warp
+    return replace(warp, insets=tuple(Inset.placed(Box(*box), lens, warp.target) for box in _edges(view.keep)))
 
 
-def _view_warp(lens: Lens, view: View) -> Warp:
-    rotation = rotation_matrix(view.yaw, view.pitch, view.roll)
-    if view.projection == "panorama":
-        return _panorama(lens, view, LOOKING_DOWN @ rotation)
-    if lens.ordinary and not any(lens.k) and not lens.is_skewed and view == View():
+def _single_view(lens: Lens, view: View, attitude: Attitude, turn: np.ndarray) -> Warp:
+    projection = view.projection or ("equirectangular" if lens.sees_all and view.fov is None else "perspective")
+    rotation, rise = _aim(view, attitude, projection, lens.sees_all) if view.is_levelled else (np.eye(3), None)
+    plain = (view.fov, view.size, view.framing) == (None, None, "fill") and np.allclose(rotation @ turn, np.eye(3))
+    undistorted = lens.ordinary and not any(lens.k) and not lens.is_skewed
+    if undistorted and plain and projection == "perspective" and not rise:
         return Warp(lens, lens)
-    width, height = view.size or (lens.width, lens.height)
-
-    def camera(focal: Number) -> Lens:
-        return CAMERAS[view.projection](width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)
-
-    def focal_across(degrees: float, pixels: float) -> float:
-        unit, half = camera(1.0), math.radians(degrees) / 2
-        return pixels / 2 / (float(unit.radius_at(np.array(half))) if isinstance(unit, SymmetricLens) else half)
-
-    if view.fov is not None:
-        return Warp(lens, camera(focal_across(view.fov, width)), rotation)
-    widest = focal_across(350 if view.projection == "stereographic" else 360, width)
-    if view.projection == "perspective":
-        cap = FILL_DIAGONAL_DEG if view.framing == "fill" else ALL_DIAGONAL_DEG
-        widest = focal_across(cap, math.hypot(width, height))
-    if view.framing == "all":
-        pixels, valid = camera(1.0).project(_picture_edge(lens) @ rotation)
-        extent = np.abs(pixels - [(width - 1) / 2, (height - 1) / 2]) / [width / 2, height / 2]
-        return Warp(lens, camera(max(1 / extent.max(), widest) if valid.all() else widest), rotation)
-
-    def filled(focals: np.ndarray, per_side: int) -> np.ndarray:
-        pixels, valid = Warp(lens, camera(focals[:, None]), rotation).locate(outline(width, height, per_side))
-        return (valid & in_frame(pixels - (lens.bounds.left, lens.bounds.top), *lens.bounds.size, 0)).all(1)
-
-    return Warp(lens, camera(_least_focal(filled, widest)), rotation)
+    frame = Frame(lens, projection, view.size or _usual_size(lens, projection), rotation @ turn, rise)
+    return frame.across(view.fov) if view.fov else frame.whole() if view.framing == "all" else frame.filled()
 
 
-def _least_focal(filled: Callable[[np.ndarray, int], np.ndarray], least: float) -> float:
-    """Return the least focal length, from `least` up, at which the view has no blank pixel."""
-    if filled(np.array([least]), 257)[0]:
-        return least
-    low, high = least, 400 * least
-    for _ in range(3):
-        focals = np.geomspace(low, high, 24)
-        good = np.logical_and.accumulate(filled(focals, 17)[::-1])[::-1]
-        if not good.any():
-            raise FisheyeError("the view points outside the picture; use less yaw or pitch, or give a field of view")
-        low, high = focals[max(int(good.argmax()) - 1, 0)], focals[good.argmax()]
-    growth = 1e-4
-    while growth < 1 and not filled(np.array([high]), 257)[0]:  # the sparse outline can miss the tightest spot
-        high, growth = high * (1 + growth), 1.5 * growth
-    return float(high)
+def _aim(view: View, attitude: Attitude, projection: str, sees_all: bool) -> tuple[np.ndarray, float | None]:
+    """Return a levelled view's rotation, and for an upright one the degrees by which its frame is raised."""
+    aimed = view.pan is not None or view.tilt is not None
+    if attitude.is_steep and not (aimed or sees_all):
+        return np.eye(3), None
+    own = 0 if sees_all else math.copysign(layouts.STEEP_TILT, attitude.pitch) if attitude.is_steep else attitude.pitch
+    tilt = own if view.tilt is None else view.tilt
+    upright = view.upright or (projection in ALWAYS_UPRIGHT and abs(tilt) < 85)
+    upright = upright and (aimed or abs(tilt) <= STEEPEST_UPRIGHT)
+    rotation = attitude.from_world() @ rotation_matrix(view.pan or 0, 0 if upright else tilt, 0)
+    return rotation, tilt if upright else None
 
 
-def _picture_edge(lens: Lens) -> np.ndarray:
-    """Return rays (N, 3) around the picture: its frame, or its image circle where that comes first."""
-    return lens.nearest_rays(outline(*lens.bounds.size, 129) + np.array([lens.bounds.left, lens.bounds.top]))
+def _usual_size(lens: Lens, projection: str) -> tuple[int, int]:
+    if not lens.sees_all:
+        return lens.size
+    height = 2 * max(round(max(lens.size) / 4), 1)
+    return 2 * height if projection in ALWAYS_UPRIGHT else 2 * round(height * 8 / 9), height
 
 
-def _panorama(lens: Lens, view: View, rotation: np.ndarray) -> Warp:
-    """Unroll the ring around the axis, with its outer edge at the top. Yaw moves the seam."""
-    angles = np.arccos((_picture_edge(lens) @ rotation)[:, 1].clip(-1, 1))
-    outer = float(angles.min() if view.framing == "fill" else angles.max())
-    outer = max(outer, 1e-3)
-    inner = min(PANORAMA_START, outer / 2)
-    top, bottom = (math.log(1 / math.tan(min(angle, 3) / 2)) for angle in (outer, inner))
-    span = math.radians(view.fov or 360)
-    radius = lens.fx * lens.mean_radius(np.array([min(0.75 * outer, lens.frame_theta)])).item()
-    width = view.size[0] if view.size else min(2 * max(round(span * radius / 2), 1), LARGEST_SIDE)
-    focal = width / span
-    height = view.size[1] if view.size else 2 * max(round((bottom - top) * focal / 2), 1)
-    check_size(width, height, "the panorama")
-    return Warp(
-        lens, Mercator(width, height, focal, focal, (width - 1) / 2, -top * focal - 0.5 - focal / 500), rotation
-    )
+def _rectangles(keep: Numbers | tuple[Numbers, ...]) -> tuple[tuple[float, ...], ...]:
+    """Take one rectangle or several."""
+    parts = [keep] if isinstance(keep, str | int | float) else list(keep)
+    several = all(isinstance(part, str) or np.ndim(part) for part in parts)  # type: ignore[arg-type]
+    rectangles = tuple(map(parse_numbers, parts if several else [parts]))  # type: ignore[arg-type]
+    if any(
+        len(one) != 4 or not (min(one[:2]) >= 0 and min(one[2:]) >= 1 and sum(one) < math.inf) for one in rectangles
+    ):
+        raise FisheyeError("a part to keep is X,Y,W,H in the source's pixels, such as 0,0,400,40")
+    return rectangles
+
+
+def _edges(rectangles: tuple[Numbers, ...]) -> list[tuple[int, int, int, int]]:
+    whole = ([round(value) for value in parse_numbers(rectangle)] for rectangle in rectangles)
+    return [(x, y, x + width, y + height) for x, y, width, height in whole]
 
 
 def kept_share(warp: Warp) -> float:

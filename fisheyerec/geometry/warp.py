@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from fisheyerec.errors import FisheyeError
+from fisheyerec.geometry.annotations import Box
 from fisheyerec.geometry.arrays import pixel_grid
 from fisheyerec.geometry.lenses import Lens
 
@@ -18,17 +21,48 @@ STEPS, FEWEST_CELLS = (16, 8, 4), 16000  # the grid's spacings, in pixels
 MOST_EXACT = 0.05  # if a larger share of the cells must be solved pixel by pixel, a finer grid is cheaper
 
 
+class Inset(NamedTuple):
+    """A part of the source that is copied into the target unwarped."""
+
+    source: Box
+    target: Box
+
+    @classmethod
+    def placed(cls, box: Box, source: Lens, target: Lens) -> "Inset":
+        """Keep its share of the free room on either side, so a corner stays a corner. Shrink it only to fit."""
+        if box.right > source.width or box.bottom > source.height:
+            raise FisheyeError(f"the part to keep reaches outside the {source.width}x{source.height} picture")
+        size, corner = np.array(box.size), np.array([box.left, box.top])
+        new_size = size * min(1, *(target.size / size))
+        new_corner = corner * (target.size - new_size) / np.maximum(source.size - size, 1)
+        new_corner = (new_corner - (new_corner - corner) % 2).clip(0)  # an even move keeps video's colour in place
+        return cls(box, Box(*new_corner.tolist(), *(new_corner + new_size).tolist()))
+
+    def locate(self, pixels: np.ndarray) -> np.ndarray:
+        return (pixels - self.target.corners[0]) * self.source.size[0] / self.target.size[0] + self.source.corners[0]
+
+
 @dataclass(frozen=True, eq=False)
 class Warp:
     source: Lens
     target: Lens
     rotation: np.ndarray = field(default_factory=lambda: np.eye(3))  # takes the target's rays to the source's
+    insets: tuple[Inset, ...] = ()
 
     def locate(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Map the target's pixels (..., 2) to the source's, with validity (...). Neither frame is checked."""
+        rays, seen = self.source_rays(pixels)
+        located, valid = self.source.project(rays)
+        valid = valid & seen
+        for inset in self.insets:
+            covered = inset.target.holds(pixels, 0.5)
+            located, valid = np.where(covered[..., None], inset.locate(pixels), located), valid | covered
+        return located, valid
+
+    def source_rays(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Map the target's pixels (..., 2) to the source's rays (..., 3), with validity (...)."""
         rays, seen = self.target.unproject(pixels)
-        located, valid = self.source.project(rays @ self.rotation.T.astype(rays.dtype))
-        return located, seen & valid
+        return rays @ self.rotation.T.astype(rays.dtype), seen
 
     @property
     def inverse(self) -> "Warp":
@@ -37,14 +71,7 @@ class Warp:
 
 def in_frame(pixels: np.ndarray, width: float, height: float, margin: float = 0.5) -> np.ndarray:
     """Say which pixels (..., 2) are within `margin` of the outermost pixel centres."""
-    x, y = pixels[..., 0], pixels[..., 1]
-    return (x >= -margin) & (x <= width - 1 + margin) & (y >= -margin) & (y <= height - 1 + margin)
-
-
-def outline(width: float, height: float, per_side: int) -> np.ndarray:
-    """Return (4 per_side, 2) points along a frame's outermost pixel centres."""
-    t, zero = np.linspace(0, 1, per_side), np.zeros(per_side)
-    return np.stack([np.r_[t, t, zero, zero + 1] * (width - 1), np.r_[zero, zero + 1, t, t] * (height - 1)], 1)
+    return Box(0, 0, width, height).holds(pixels, margin)
 
 
 class Map:

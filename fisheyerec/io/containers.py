@@ -1,12 +1,13 @@
 """Opening a video container, and asking it how long it is and whether it is whole."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 
 import av
-from av.container import InputContainer
+from av.container import InputContainer, OutputContainer
 from av.rational import AVRational
 from av.video.stream import VideoStream
 
@@ -23,13 +24,18 @@ def fraction(value: AVRational | Fraction | None) -> Fraction:
 
 
 @contextmanager
-def open_container(path: Path) -> Iterator[InputContainer]:
+def open_container(path: Path | str) -> Iterator[InputContainer]:
     """FFmpeg's errors inside the block become errors that name the file."""
     try:
         with av.open(path, container_options={"protocol_whitelist": "file"}) as container:
             yield container
     except av.FFmpegError as error:
         raise FisheyeError(f"{path}: cannot be read as video ({error.strerror})") from error
+
+
+def trial_file(muxer: str) -> OutputContainer:
+    """Start a file in memory, to ask a muxer what it holds. RTSP has no file, so one that holds more stands in."""
+    return av.open(io.BytesIO(), "w", "matroska" if muxer == "rtsp" else muxer)
 
 
 def video_stream(container: InputContainer) -> VideoStream | None:
@@ -75,7 +81,7 @@ def stated_seconds(stream: VideoStream) -> float | None:
     return container.duration / av.time_base if container.duration else None
 
 
-def measured_seconds(path: Path) -> float:
+def measured_seconds(path: Path | str) -> float:
     """Return a clip's length, from reading all of it without decoding."""
     with open_container(path) as container:
         stream = container.streams.best("video")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import av
 from av import VideoFrame
 
-from fisheyerec.io.video_reading import Item
+from fisheyerec.io.decoding import Item
 
 
 def deinterlaced(items: Iterable[Item]) -> Iterator[Item]:

@@ -1,12 +1,10 @@
 """Choosing an encoder that the output can hold, and setting it up to keep what the source had."""
 
-import io
 import struct
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from pathlib import Path
 
 import av
 from av import VideoFormat, VideoFrame
@@ -14,7 +12,7 @@ from av.container import OutputContainer
 from av.video.stream import VideoStream
 
 from fisheyerec.errors import FisheyeError
-from fisheyerec.io.containers import fraction
+from fisheyerec.io.containers import fraction, trial_file
 from fisheyerec.io.video_reading import Video
 
 ENCODERS = {"h264": "libx264", "hevc": "libx265", "h265": "libx265", "av1": "libsvtav1", "vp9": "libvpx-vp9"}
@@ -23,11 +21,15 @@ STAND_INS = ("libx264", "libx265", "libvpx-vp9", "prores_ks", "ffv1", "mpeg2vide
 NOT_WORTH_KEEPING = {"gif", "h263", "h261", "flv1", "cinepak", "msvideo1", "svq1", "rpza", "smc", "dvvideo", "amv"}
 # These muxers take any codec without complaint.
 HELD_VIDEO = {
+    "rtsp": {"h264", "hevc"},
     "mpegts": {"h264", "hevc", "mpeg1video", "mpeg2video", "mpeg4"},
     "mpeg": {"h264", "mpeg1video", "mpeg2video", "mpeg4"},
     "avi": {"h264", "mpeg4", "mjpeg", "mpeg2video", "ffv1", "huffyuv", "utvideo", "rawvideo", "msmpeg4v3", "png"},
 }
 CLEAN_CRF = {"libx264": 17, "libx264rgb": 17, "libx265": 18, "libsvtav1": 20, "libvpx-vp9": 18, "libvpx": 6}
+LIVE_OPTIONS = {name: {"preset": "veryfast", "tune": "zerolatency"} for name in ("libx264", "libx265")}
+LIVE_OPTIONS |= {name: {"deadline": "realtime", "cpu-used": "8"} for name in ("libvpx", "libvpx-vp9")}
+LIVE_KEYFRAME_SECONDS = 2
 QUANTISED = ("mjpeg", "mpeg4", "mpeg2video", "mpeg1video")
 PRORES_TAGS = ("apco", "apcs", "apcn", "apch", "ap4h", "ap4x")  # in the order of their profiles
 COLOUR_TAGS = ("color_range", "colorspace", "color_primaries", "color_trc")
@@ -45,6 +47,7 @@ class Encoding:
     preset: str | None = None
     start: float = 0
     end: float | None = None
+    live: bool = False  # it must keep up, and a viewer may join at any time
 
     def __post_init__(self) -> None:
         if not 0 <= self.start < (float("inf") if self.end is None else self.end):
@@ -108,11 +111,13 @@ class Encoder:
             context.codec_tag = "hvc1"  # what cameras write, and all that QuickTime plays
         if output.format.name == "avi":
             context.max_b_frames = 0  # AVI stores no presentation times
+        if self.encoding.live:
+            context.gop_size = round(LIVE_KEYFRAME_SECONDS * video.rate)
         if self.name in QUANTISED:
             context.qmin = context.qmax = 2
         generous = int(0.5 * context.width * context.height * video.rate)
         context.bit_rate = 0 if self.name in (*CLEAN_CRF, "dnxhd") and self.name != "libvpx" else generous
-        stale = ("encoder", "duration", "alpha_mode")
+        stale = ("encoder", "duration", "alpha_mode", "spherical-video")
         stream.metadata.update({key: value for key, value in source.metadata.items() if key.lower() not in stale})
         context.options = self._options({option.name for option in context.supported_options.private})
         return stream
@@ -151,7 +156,7 @@ class Encoder:
         options = ({} if crf is None else {"crf": f"{crf:g}"}) | ({"preset": asked.preset} if asked.preset else {})
         if unknown := options.keys() - known:
             raise ValueError(f"it has no {' or '.join(sorted(unknown))} setting")
-        options |= _hdr_options(name, self.video.first)
+        options = (LIVE_OPTIONS.get(name, {}) if asked.live else {}) | options | _hdr_options(name, self.video.first)
         if name == "libx265":
             options["x265-params"] = ":".join(filter(None, ["log-level=none", options.get("x265-params")]))
         elif name == "prores_ks" and source.name == "prores" and source.codec_tag in PRORES_TAGS:
@@ -171,7 +176,7 @@ class Encoder:
         if muxer in HELD_VIDEO and av.Codec(self.name, "w").canonical_name not in HELD_VIDEO[muxer]:
             return "no player would read it there"
         try:
-            with av.open(io.BytesIO(), "w", muxer) as trial:
+            with trial_file(muxer) as trial:
                 self.add_to(trial)
                 trial.start_encoding()
         except av.FFmpegError as error:
@@ -181,7 +186,7 @@ class Encoder:
         return None
 
 
-def choose_encoder(video: Video, size: tuple[int, int], encoding: Encoding, muxer: str, path: Path) -> Encoder:
+def choose_encoder(video: Video, size: tuple[int, int], encoding: Encoding, muxer: str, path: object) -> Encoder:
     """Return the encoder that was asked for; else the source's; else the first stand-in that loses least."""
     if encoding.codec is not None:
         encoder = Encoder(ENCODERS.get(encoding.codec, encoding.codec), video, size, encoding)
@@ -194,7 +199,7 @@ def choose_encoder(video: Video, size: tuple[int, int], encoding: Encoding, muxe
         reason = encoder.refusal(muxer)
         if reason is None:
             return encoder
-        if replace(encoder, encoding=Encoding()).refusal(muxer) is None:
+        if replace(encoder, encoding=Encoding(live=encoding.live)).refusal(muxer) is None:
             raise FisheyeError(f"{path}: the {encoder.name} encoder refuses these settings ({reason})")
     tried = candidates[0].name if encoding.codec else "any encoder"
     raise FisheyeError(f"{path}: {size[0]}x{size[1]} video cannot be written to this file type with {tried} ({reason})")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
+from typing import ClassVar
 
 import av
 import cv2
@@ -17,23 +17,22 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from fisheyerec.errors import FisheyeError
-from fisheyerec.geometry.views import check_size
+from fisheyerec.geometry.limits import check_size
 from fisheyerec.io import containers
 from fisheyerec.io.containers import fraction, open_container
+from fisheyerec.io.decoding import Decoder, Item
 from fisheyerec.io.display import Display
 
 SAME_MOMENT = 1e-6  # seconds
 FIRST_RUN_UP = 1.0  # seconds before the wanted moment at which a seek that overshot tries again
-CLOCK_RESET = 1.0  # seconds by which timestamps must jump back to be a new recording joined on
 DECODE_THROUGH = 2.0  # seconds; up to this, decoding on is cheaper than seeking
-LOOSE_FRAMES = 4  # by so many, a guessed timestamp may be off
-ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own decoders drop their alpha
-Item: TypeAlias = VideoFrame | Packet
 
 
 @dataclass(frozen=True)
 class Video:
-    path: Path
+    is_live: ClassVar[bool] = False
+
+    path: Path | str  # a stream has only a name
     container: InputContainer  # only described here: every reading opens its own
     stream: VideoStream
     first: VideoFrame  # it alone states the rotation and the true pixel format
@@ -132,10 +131,14 @@ def open_video(path: Path) -> Iterator[Video]:
         if first is None:
             raise FisheyeError(f"{path}: holds no frame that can be decoded")
         containers.check_whole(path)
-        side = first.side_data.get("DISPLAYMATRIX")
-        matrix = tuple(np.frombuffer(bytes(side), np.int32).tolist()) if side else None
-        display = Display((first.width, first.height), fraction(stream.sample_aspect_ratio) or Fraction(1), matrix)
-        yield Video(path, container, stream, first, display)
+        yield Video(path, container, stream, first, display_of(stream, first, path))
+
+
+def display_of(stream: VideoStream, first: VideoFrame, name: Path | str) -> Display:
+    check_size(first.width, first.height, name)
+    side = first.side_data.get("DISPLAYMATRIX")
+    matrix = tuple(np.frombuffer(bytes(side), np.int32).tolist()) if side else None
+    return Display((first.width, first.height), fraction(stream.sample_aspect_ratio) or Fraction(1), matrix)
 
 
 def _seek(container: InputContainer, index: int, timestamp: float, items: Iterator[Item]) -> list[Item]:
@@ -153,58 +156,7 @@ def _seek(container: InputContainer, index: int, timestamp: float, items: Iterat
 
 
 def _decode(container: InputContainer, index: int, tracks: Collection[int], threaded: bool = True) -> Iterator[Item]:
-    """Yield the frames of stream `index`, and the packets of `tracks`, each with rising timestamps."""
-    stream = container.streams[index]
-    decoder, time_base = stream.codec_context, fraction(stream.time_base)
-    tags = {key.lower(): value for key, value in stream.metadata.items()}
-    if tags.get("alpha_mode") == "1" and decoder.codec.canonical_name in ALPHA_DECODERS:
-        decoder = av.CodecContext.create(ALPHA_DECODERS[decoder.codec.canonical_name], "r")
-    if threaded:
-        decoder.thread_type = "AUTO"
-    timed = containers.has_timestamps(container)
-    frame_ticks = max(round(1 / containers.frame_rate(stream) / time_base), 1)
-    clocks = {number: _Clock(fraction(container.streams[number].time_base)) for number in tracks}
-    clocks[index] = _Clock(time_base, LOOSE_FRAMES * frame_ticks * containers.has_loose_timestamps(stream))
+    decoder = Decoder(container.streams[index], tracks, threaded=threaded)
     for packet in container.demux():
-        number = packet.stream.index
-        if number == index:
-            try:
-                frames = decoder.decode(packet if packet.size else None)
-            except av.InvalidDataError:
-                if clocks[index].latest is not None:
-                    at = float((packet.pts or 0) * time_base) - (container.start_time or 0) / av.time_base
-                    raise FisheyeError(f"{container.name}: the video is damaged at {at:.1f} s") from None
-                continue  # a recording, or a seek, may begin between keyframes
-            for frame in frames:
-                frame.duration = (frame.duration if timed and container.format.name != "avi" else 0) or frame_ticks
-                frame.pts = clocks[index].next(frame.best_effort_timestamp if timed else None, frame.duration)
-                frame.time_base = time_base
-                yield frame
-        elif number in tracks and packet.size:
-            delay = (packet.pts or 0) - (packet.dts or 0) if None not in (packet.pts, packet.dts) else 0
-            packet.dts = clocks[number].next(packet.pts if packet.dts is None else packet.dts, packet.duration or 0)
-            packet.pts = packet.dts + delay
-            yield packet
-
-
-class _Clock:
-    """Makes one track's timestamps rise, where they are missing, repeat, or start again.
-
-    One within `slack` ticks of where the last frame ended is taken to follow it directly.
-    """
-
-    def __init__(self, time_base: Fraction, slack: int = 0) -> None:
-        self.time_base, self.slack, self.offset = time_base, slack, 0
-        self.latest: int | None = None
-        self.expected = 0
-
-    def next(self, stated: int | None, duration: int) -> int:
-        if stated is not None and self.latest is not None:
-            if (self.latest - stated - self.offset) * self.time_base > CLOCK_RESET:
-                self.offset = self.expected - stated
-            follows = abs(stated + self.offset - self.expected) <= self.slack
-            self.latest = self.expected if follows else max(stated + self.offset, self.latest + 1)
-        else:
-            self.latest = self.expected if stated is None else stated
-        self.expected = self.latest + max(duration, 1)
-        return self.latest
+        yield from decoder.decode(packet)
+    yield from decoder.flush()

@@ -1,6 +1,5 @@
 """Carrying a clip's other tracks over: copied where the output can hold them; sound is re-encoded where it cannot."""
 
-import io
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,12 +11,14 @@ from av import Packet
 from av.container import OutputContainer
 from av.stream import Stream
 
+from fisheyerec.io.containers import trial_file
 from fisheyerec.io.video_reading import Video
 
 AUDIO_STAND_INS = ("aac", "libopus", "mp2", "pcm_s16le")
 STAND_IN_RATE, BITS_PER_CHANNEL = 48000, 96000  # each of them takes this sample rate
 # These muxers take any codec without complaint, and write what no player can read.
 HELD_AUDIO = {
+    "rtsp": {"aac", "opus", "mp3", "pcm_alaw", "pcm_mulaw"},
     "mpegts": {"aac", "aac_latm", "mp2", "mp3", "ac3", "eac3", "opus", "dts", "truehd"},
     "mpeg": {"mp2", "mp3", "ac3", "dts", "pcm_dvd"},
 }
@@ -28,12 +29,18 @@ UNSAFE_AUDIO = {"mpeg": ("aac", "libopus"), "avi": ("aac", "libopus")}  # encode
 class Track:
     stream: Stream  # of the output
     copied: bool
+    lenient: bool = False  # a stream's damaged sound is passed over
     end: float = -math.inf  # of the sound that has been encoded, in ticks
 
     def packets(self, packet: Packet | None) -> list[Packet]:
         """Return what to write for one of the source's packets, or for None at the end."""
         if not self.copied:
-            frames = [None] if packet is None else packet.decode()
+            try:
+                frames = [None] if packet is None else packet.decode()
+            except av.InvalidDataError:
+                if not self.lenient:
+                    raise
+                frames = []
             packets = [encoded for frame in frames for encoded in self.stream.encode(frame)]
             for encoded in packets:  # a source's coarse timestamps can make them overlap
                 encoded.pts = encoded.dts = max(encoded.pts, self.end)
@@ -55,7 +62,7 @@ def add_tracks(output: OutputContainer, video: Video, report: Callable[[str], No
             track = Track(output.add_stream_from_template(source), copied=True)
             track.stream.time_base = source.time_base
         elif source.type == "audio" and (name := _audio_stand_in(muxer, source)):
-            track = Track(_add_audio(output, name, source), copied=False)
+            track = Track(_add_audio(output, name, source), copied=False, lenient=video.is_live)
             report(f"its {source.codec_context.name} audio is written as {name}")
         else:
             if not ("timecode" in source.metadata and "timecode" in video.stream.metadata):  # the muxer writes it anew
@@ -69,6 +76,8 @@ def add_tracks(output: OutputContainer, video: Video, report: Callable[[str], No
 
 def _can_copy(muxer: str, source: Stream) -> bool:
     if source.type == "video" or (source.type == "data" and "timecode" in source.metadata):
+        return False
+    if muxer == "rtsp" and source.type != "audio":
         return False
     if source.type == "audio" and muxer in HELD_AUDIO and source.codec_context:
         return source.codec_context.codec.canonical_name in HELD_AUDIO[muxer]
@@ -91,7 +100,7 @@ def _add_audio(output: OutputContainer, name: str, source: Stream) -> Stream:
 def _starts(muxer: str, add_stream: Callable[[OutputContainer], Stream]) -> bool:
     """Ask the muxer, by starting a file in memory: its list of codecs is not complete."""
     try:
-        with av.open(io.BytesIO(), "w", muxer) as trial:
+        with trial_file(muxer) as trial:
             add_stream(trial)
             trial.start_encoding()
     except (av.FFmpegError, ValueError):

@@ -1,7 +1,9 @@
 """Re-encoding a clip's picture, frame for frame, with its other tracks."""
 
 import math
+import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 
@@ -10,45 +12,53 @@ from av import Packet, VideoFrame
 from av.container import OutputContainer
 
 from fisheyerec.errors import FisheyeError
+from fisheyerec.io.addresses import Address
 from fisheyerec.io.atomic import atomic_path
 from fisheyerec.io.containers import fraction
+from fisheyerec.io.decoding import Item
 from fisheyerec.io.deinterlacing import deinterlaced
 from fisheyerec.io.formats import VIDEO_MUXERS
+from fisheyerec.io.spherical import VIDEO_TAG, VIDEO_XML, mark_mp4
 from fisheyerec.io.video_encoders import Encoder, Encoding, changes, choose_encoder
-from fisheyerec.io.video_reading import SAME_MOMENT, Item, Video
+from fisheyerec.io.video_reading import SAME_MOMENT, Video
 from fisheyerec.io.video_tracks import Track, add_tracks
 
 FRAMES_AT_ONCE = 4
 COARSEST_TICK = Fraction(1, 1000)  # seconds
 Change = Callable[[list[VideoFrame]], list[VideoFrame]]
+MP4_FAMILY, MATROSKA_FAMILY = ("mp4", "mov"), ("matroska", "webm")
+HEAD_START = 10.0  # seconds that are sent at once, so that a stream catches up with what waited for its lens
 CLOCKED = ("mpegts", "mpeg")  # their timestamps are a broadcast clock's, which starts anywhere and wraps around
 
 
 def transcode(
     video: Video,
-    path: Path,
+    target: Path | Address,
     size: tuple[int, int],
     change: Change,
     encoding: Encoding,
     report: Callable[[str], None],
     overwrite: bool = True,
+    spherical: bool = False,
 ) -> None:
     """Write `change(frames)`, of stored `size`, for each few frames. `report` hears of whatever else changes."""
-    muxer = VIDEO_MUXERS[path.suffix.lower()]
-    encoder = choose_encoder(video, size, encoding, muxer, path)
+    muxer = target.muxer if isinstance(target, Address) else VIDEO_MUXERS[target.suffix.lower()]
+    encoder = choose_encoder(video, size, encoding, muxer, target)
     for message in [*changes(encoder), *["it is deinterlaced"] * video.first.interlaced_frame]:
         report(message)
-    # QuickTime's own tags, such as an iPhone's location, are written only on request.
-    apple = muxer in ("mov", "mp4", "ipod") and any("." in key for key in video.container.metadata)
-    options = {"movflags": "use_metadata_tags"} if apple else {}
-    with atomic_path(path, overwrite) as scratch, av.open(scratch, "w", muxer, container_options=options) as output:
+    if spherical and muxer not in (*MP4_FAMILY, *MATROSKA_FAMILY):
+        report("only MP4, MOV, MKV and WebM can tell a player that they hold a sphere")
+    with _opened(target, muxer, video, overwrite, spherical) as output:
         picture = _PictureTrack(output, encoder, change)
+        if spherical and muxer in MATROSKA_FAMILY:
+            picture.stream.metadata[VIDEO_TAG] = VIDEO_XML
         tracks = add_tracks(output, video, report)
         output.metadata.update(video.container.metadata)
         if not encoding.start and encoding.end is None:
             output.set_chapters(video.container.chapters())
+        items = deinterlaced(_in_range(video, tracks, encoding, muxer))
         try:
-            for item in deinterlaced(_in_range(video, tracks, encoding, muxer)):
+            for item in _paced(items, video) if isinstance(target, Address) and not target.is_pipe else items:
                 if isinstance(item, Packet):
                     output.mux(tracks[item.stream.index].packets(item))
                 else:
@@ -57,7 +67,41 @@ def transcode(
             for track in tracks.values():
                 output.mux(track.packets(None))
         except av.FFmpegError as error:  # reading reports its own
-            raise FisheyeError(f"{path}: cannot write it ({error.strerror})") from error
+            raise FisheyeError(f"{target}: cannot write it ({error.strerror})") from None
+
+
+@contextmanager
+def _opened(
+    target: Path | Address, muxer: str, video: Video, overwrite: bool, spherical: bool
+) -> Iterator[OutputContainer]:
+    if isinstance(target, Address):
+        url, options = "pipe:1" if target.is_pipe else target.url, {"flush_packets": "1"}
+        options |= {"rtsp_transport": "tcp"} if muxer == "rtsp" else {}
+        try:
+            with av.open(url, "w", muxer, container_options=options) as output:
+                yield output
+        except av.FFmpegError as error:  # its own text would show the address
+            raise FisheyeError(f"{target}: cannot write it ({error.strerror})") from None
+        return
+    # QuickTime's own tags, such as an iPhone's location, are written only on request.
+    apple = muxer in MP4_FAMILY and any("." in key for key in video.container.metadata)
+    with atomic_path(target, overwrite) as scratch:
+        with av.open(
+            scratch, "w", muxer, container_options={"movflags": "use_metadata_tags"} if apple else {}
+        ) as output:
+            yield output
+        if spherical and muxer in MP4_FAMILY:
+            mark_mp4(scratch)
+
+
+def _paced(items: Iterator[Item], video: Video) -> Iterator[Item]:
+    """Never run ahead of the clock, since a server passes on what it gets at once."""
+    zero = None
+    for item in items:
+        if isinstance(item, VideoFrame):
+            zero = time.monotonic() - item.time - HEAD_START * video.is_live if zero is None else zero
+            time.sleep(min(max(zero + item.time - time.monotonic(), 0), 1))
+        yield item
 
 
 class _PictureTrack:
@@ -80,8 +124,7 @@ class _PictureTrack:
         if self.waiting:
             self._encode_waiting()
         if self.latest is None:
-            video = self.encoder.video
-            raise FisheyeError(f"{video.path}: has no frame in that time range; it is {video.seconds:.2f} s long")
+            raise FisheyeError(f"{self.encoder.video.path}: has no frame in that time range; it ends before that")
         self._mux(self.stream.encode(None))
 
     def _encode_waiting(self) -> None:
@@ -107,18 +150,18 @@ def _in_range(video: Video, tracks: dict[int, Track], encoding: Encoding, muxer:
     start = video.origin + encoding.start
     end = math.inf if encoding.end is None else video.origin + encoding.end
     shift = start
-    if whole:
+    if whole and not video.is_live:
         clocked = video.container.format.name in CLOCKED and (muxer not in CLOCKED or video.origin < 0)
         start, shift = -math.inf, video.container.start_time / av.time_base if clocked else 0
     unfinished = {video.stream.index} | {index for index, track in tracks.items() if track.stream.type == "audio"}
     for item in video.read_from(encoding.start, tracks):
         time_base = fraction(item.time_base)
-        time = float(item.pts * time_base)
-        if time >= end - SAME_MOMENT:
+        moment = float(item.pts * time_base)
+        if moment >= end - SAME_MOMENT:
             unfinished.discard(item.stream.index if isinstance(item, Packet) else video.stream.index)
             if not unfinished:
                 return
-        elif time >= start - SAME_MOMENT:
+        elif moment >= start - SAME_MOMENT:
             video.check_undamaged(item)
             item.pts -= round(shift / time_base)
             if isinstance(item, Packet):

@@ -57,7 +57,7 @@ def rectify(
     if not loaded:
         raise FisheyeError("there is no picture to rectify")
     choice, sources = LensChoice.of(lens, options), [one.source for one in loaded]
-    if choice.blind:
+    if choice.blind and several:
         choice = replace(choice, lens=choice.estimate(lambda: sources))
     company = Company(
         lambda: [one.subject.orientation for one in loaded if one.subject.orientation], lambda: sources[1:]

@@ -13,6 +13,7 @@ from typing import Unpack
 from fisheyerec.calibration.guess import load_guesser
 from fisheyerec.calibration.sources import FRAMES, FilePath, Shot, shots, spread_over
 from fisheyerec.errors import FisheyeError
+from fisheyerec.io.addresses import Address
 from fisheyerec.io.atomic import check_free
 from fisheyerec.io.image_reading import read_orientation
 from fisheyerec.rectification.job import Job
@@ -28,7 +29,9 @@ from fisheyerec.rectification.options import (
 from fisheyerec.rectification.planning import EXTRAS, Plan, Task, plan
 from fisheyerec.rectification.running import Outcome, run_plan
 from fisheyerec.rectification.warpers import DistortingWarpers, RectifyingWarpers
+from fisheyerec.values import parse_time
 
+RECONNECT_SECONDS = 60
 Paths = FilePath | Sequence[FilePath]
 
 
@@ -41,8 +44,9 @@ def rectify_files(
     """Straighten pictures, folders and video, as `fisheyerec rectify` does. One bad file stops no other.
 
     Args:
-        inputs: a path, or several.
-        output: a file for one input, or else a folder. By default results go beside the inputs.
+        inputs: a path, or several; or one stream's address, or "-".
+        output: a file for one input, or else a folder; or an address, or "-".
+            By default results go beside the inputs.
         lens: a lens, its file or its name. By default each file's is estimated, or with `same_lens` one for all.
         options: the command's flags, with underscores; or `view=View(...)` for the view's.
 
@@ -51,6 +55,14 @@ def rectify_files(
     """
     check_keywords("rectify_files", options, RectifyFilesOptions)
     choice, view, writing = LensChoice.of(lens, options), view_of(options), Writing.of(options)
+    if stream := _as_stream(inputs, output, options):
+        from fisheyerec.rectification.stream_job import run_stream
+
+        job = Job(
+            RectifyingWarpers(choice, Company(), view, writing.interpolation), writing, options.get("overwrite", False)
+        )
+        frames = choice.frames if choice.blind or view.needs_gravity else 0
+        return run_stream(*stream, job, frames, parse_time(options.get("reconnect", RECONNECT_SECONDS)))
     planned = _plan(inputs, output, "rectified", lens, options)
     sources = [task.source for task in planned.tasks]
     pooled = options.get("same_lens", False) and choice.blind
@@ -79,10 +91,27 @@ def distort_files(
     >>> distort_files("photos", "fisheye", "equidistant:160", fov=120)
     """
     check_keywords("distort_files", options, DistortFilesOptions)
+    if _as_stream(inputs, output, options):
+        raise FisheyeError("distort takes files, not streams")
     loaded, view, writing = opened(lens, options.get("lens_model")), view_of(options), Writing.of(options)
     planned = _plan(inputs, output, "distorted", lens, options)
     job = Job(DistortingWarpers(loaded, view, writing.interpolation), writing, options.get("overwrite", False))
     return run_plan(planned, job, _digest(LensChoice(loaded), view, writing, "distorted"))
+
+
+def _as_stream(
+    inputs: Paths, output: FilePath | None, options: Mapping[str, object]
+) -> tuple[Address | Path, Address | FilePath | None] | None:
+    """Return the one input and the output, if either is an address or a -."""
+    listed = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+    if not any(map(Address.of, [*listed, output])):
+        return None
+    if len(listed) != 1:
+        raise FisheyeError("a stream goes with one input and one output")
+    for name in (*EXTRAS, "labels", "preview"):
+        if options.get(name) is not None and options.get(name) is not False:
+            raise FisheyeError(f"a stream takes no --{name}")
+    return Address.of(listed[0]) or Path(listed[0]), Address.of(output) or output
 
 
 def _plan(

@@ -10,7 +10,7 @@ from av.video.plane import VideoPlane
 from fisheyerec.errors import FisheyeError
 from fisheyerec.io.video_encoders import COLOUR_TAGS, bits, has_alpha, is_full_range
 from fisheyerec.io.video_reading import Video
-from fisheyerec.rectification.resampler import Resampler
+from fisheyerec.rectification.resampler import Plane, Resampler
 from fisheyerec.rectification.warper import Warper
 
 # Where a chroma sample lies in its block, across and down from 0 to 1, by FFmpeg's number for that place.
@@ -37,13 +37,8 @@ class FrameWarper:
             left, top = (step - 1) * CHROMA_PLACES.get(first.chroma_location, USUAL_PLACE)
             siting = np.array([[step[0], 0, left], [0, step[1], top], [0, 0, 1]])
             before, after = to_output @ siting, np.linalg.inv(siting) @ from_source
-
-            def locate(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-                located, valid = warper.locate(pixels @ before[:2, :2].T + before[:2, 2])
-                return located @ after[:2, :2].T + after[:2, 2], valid
-
             size, source_size = (tuple((-(-np.array(sides) // step)).tolist()) for sides in (self.size, source.stored))
-            return Resampler(locate, size, source_size, warper.interpolation, warper.literal)
+            return Resampler(warper.warp, warper.interpolation, warper.literal, Plane(size, source_size, before, after))
 
         luma = resampler(np.ones(2, int))
         chroma = resampler(step) if step.max() > 1 else luma

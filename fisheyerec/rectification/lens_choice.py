@@ -9,7 +9,8 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeAlias, cast
 
-from fisheyerec.calibration.api import calibrate
+from fisheyerec.calibration.api import calibrate_in_detail
+from fisheyerec.calibration.pipeline import Calibration
 from fisheyerec.calibration.sources import FRAMES, FilePath, Source
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.lens_models import Radial, lens_from_dict
@@ -151,12 +152,15 @@ class LensChoice:
         return load_lens(self.lens, subject.size)
 
     def estimate(self, pictures: Callable[[], Source] | None) -> Lens:
+        return self.calibration(pictures).lens
+
+    def calibration(self, pictures: Callable[[], Source] | None) -> Calibration:
         if pictures is None:
             raise FisheyeError("labels do not show their lens; calibrate the photos, and give that with --lens")
-        lens = calibrate(pictures(), self.method, checkpoint=self.checkpoint, device=self.device, frames=self.frames)
-        if lens.confidence and lens.confidence.reason:
-            raise FisheyeError(lens.confidence.reason)
-        return lens
+        found = calibrate_in_detail(pictures(), self.method, self.checkpoint, self.device, self.frames)
+        if found.lens.confidence and found.lens.confidence.reason:
+            raise FisheyeError(found.lens.confidence.reason)
+        return found
 
 
 def _as_held(given: GivenLens, size: tuple[int, int], orientation: int, company: Company) -> Lens:

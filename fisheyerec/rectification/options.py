@@ -1,6 +1,6 @@
 """The keywords that the functions take, and the settings that they become."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import TypedDict, cast
@@ -25,6 +25,13 @@ class ViewOptions(FrameOptions, total=False):
     pitch: float | None
     roll: float | None
     framing: str | None
+    level: bool | None
+    upright: bool | None
+    pan: float | None
+    tilt: float | None
+    layout: str | None
+    mount: Numbers | None
+    keep: Numbers | Sequence[Numbers] | None
 
 
 class EstimationOptions(TypedDict, total=False):
@@ -72,6 +79,7 @@ class DistortOptions(FrameOptions, total=False):
 class RectifyFilesOptions(ViewOptions, LensOptions, WritingOptions, total=False):
     parsing: bool
     same_lens: bool
+    reconnect: Time
 
 
 class DistortFilesOptions(FrameOptions, WritingOptions, total=False):

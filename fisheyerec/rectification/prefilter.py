@@ -1,6 +1,7 @@
 """Blurring a source only where, and only as much as, a view shrinks it."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -11,6 +12,7 @@ from fisheyerec.geometry.warp import Locate, in_frame
 
 FIRST_SHRINK, LEVEL_RATIO, LEVELS = 1.25, 1.4, 8
 GRID = 48
+JUMP = 3  # times the distance that the shrink factor explains
 
 
 @dataclass(frozen=True)
@@ -23,39 +25,70 @@ class Patch:
 
 
 def shrink_factors(
-    locate: Locate, width: int, height: int, source_size: tuple[int, int]
+    locate: Locate, size: tuple[int, int], source_size: tuple[int, int], tiled: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return source positions (G, G, 2) over the output, and the source pixels per output pixel there (G, G).
+    """Return source positions (T, G, G, 2) over the output, and the source pixels per output pixel there (T, G, G).
 
-    The factor is that of the most shrunken direction, and NaN where the output is blank.
+    The factor is that of the most shrunken direction, and NaN where the output is blank. T is 1, or if the output is
+    `tiled` 4: one grid for each quarter.
     """
-    grid = pixel_grid(GRID, GRID) / (GRID - 1) * [width - 1, height - 1]
-    (here, right, below), valid = locate(grid + np.array([[0, 0], [0.25, 0], [0, 0.25]])[:, None, None])
+    across = 2 if tiled else 1
+    tile = np.divide(size, across)
+    spacing = (tile - 1) / (GRID - 1)
+    grid = pixel_grid(GRID, GRID) * spacing + pixel_grid(across, across).reshape(-1, 1, 1, 2) * tile
+    (here, right, below), valid = locate(grid + np.array([[0, 0], [0.25, 0], [0, 0.25]])[:, None, None, None])
     (a, c), (b, d) = np.moveaxis(4 * (right - here), -1, 0), np.moveaxis(4 * (below - here), -1, 0)
     factor = (np.hypot(a + d, c - b) + np.hypot(a - d, c + b)) / 2
-    return here, np.where(valid.all(0) & in_frame(here, *source_size), factor, np.nan)
+    shown = valid.all(0) & in_frame(here, *source_size) & ~_beside_jumps(here, factor, spacing)
+    return here, np.where(shown, factor, np.nan)
 
 
-def plan_patches(positions: np.ndarray, factors: np.ndarray, source_size: tuple[int, int]) -> list[Patch]:
-    """Turn `shrink_factors` into patches."""
+def _beside_jumps(positions: np.ndarray, factors: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    """Say which points (T, G, G) lie next to the seam between two circles, or to a part that is kept unwarped."""
+    beside = np.zeros(factors.shape, bool)
+    for axis, step in ((2, spacing[0]), (1, spacing[1])):
+        position, factor, marks = (np.moveaxis(values, axis, 0) for values in (positions, factors, beside))
+        distances = np.linalg.norm(np.diff(position, axis=0), axis=-1)
+        jumps = distances > JUMP * step * np.minimum(factor[1:], factor[:-1]) + 1
+        marks[1:] |= jumps
+        marks[:-1] |= jumps
+    return beside
+
+
+def plan_patches(
+    positions: np.ndarray, factors: np.ndarray, source_size: tuple[int, int], sharp: list[np.ndarray]
+) -> list[Patch]:
+    """Turn `shrink_factors` into patches, which spare the rectangles with the `sharp` corners (4, 2)."""
     patches = []
     for level in range(LEVELS):
         threshold = FIRST_SHRINK * LEVEL_RATIO**level
-        region = (factors > threshold).astype(np.uint8)
-        if not region.any():
+        if not (factors > threshold).any():
             break
-        region = cv2.dilate(region, np.ones((3, 3), np.uint8)) & np.isfinite(factors)
-        contours = cv2.findContours(region, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
-        polygons = [positions[contour[:, 0, 1], contour[:, 0, 0]].round().astype(np.int32) for contour in contours]
+        outlines = [part for tile in zip(positions, factors, strict=True) for part in _outlines(*tile, threshold)]
         sigma = 0.55 * math.sqrt(threshold**2 * LEVEL_RATIO - 1)
         kernel = cv2.getGaussianKernel(2 * max(round(2.2 * sigma), 1) + 1, sigma, cv2.CV_32F)[:, 0]
-        corners = np.concatenate(polygons)
+        corners = np.concatenate([polygon for polygons in outlines for polygon in polygons])
         left, top = np.maximum(corners.min(0) - len(kernel), 0).tolist()
         right, bottom = np.minimum(corners.max(0) + len(kernel), source_size).tolist()
-        mask = cv2.fillPoly(np.zeros((bottom - top, right - left), np.uint8), polygons, 1, offset=(-left, -top))
-        cv2.polylines(mask, [polygon - (left, top) for polygon in polygons], True, 1, 4)
+        mask = np.zeros((bottom - top, right - left), np.uint8)
+        for polygons in outlines:  # one at a time, since overlaps would cancel
+            cv2.fillPoly(mask, polygons, 1, offset=(-left, -top))
+            cv2.polylines(mask, [polygon - (left, top) for polygon in polygons], True, 1, 4)
+        for rectangle in sharp:
+            cv2.rectangle(
+                mask, np.int32(rectangle.min(0) - (left, top)), np.int32(rectangle.max(0) - (left, top) + 1), 0, -1
+            )
         patches.append(Patch((slice(top, bottom), slice(left, right)), mask, kernel))
     return patches
+
+
+def _outlines(positions: np.ndarray, factors: np.ndarray, threshold: float) -> Iterator[list[np.ndarray]]:
+    """For each part of a grid that shrinks by more than `threshold`, yield the polygons around it and its holes."""
+    region = cv2.dilate((factors > threshold).astype(np.uint8), np.ones((3, 3), np.uint8)) & np.isfinite(factors)
+    count, parts = cv2.connectedComponents(region)
+    for part in range(1, count):
+        contours = cv2.findContours((parts == part).astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
+        yield [positions[contour[:, 0, 1], contour[:, 0, 0]].round().astype(np.int32) for contour in contours]
 
 
 def prefilter(image: np.ndarray, patches: list[Patch]) -> np.ndarray:

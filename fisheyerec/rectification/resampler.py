@@ -2,14 +2,18 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from fisheyerec.errors import FisheyeError
-from fisheyerec.geometry.warp import Locate, Map
+from fisheyerec.geometry.layouts import Mosaic
+from fisheyerec.geometry.lens_models import DualFisheye
+from fisheyerec.geometry.warp import Map, Warp
 from fisheyerec.io.resize import shrink
 from fisheyerec.rectification.prefilter import Patch, plan_patches, prefilter, shrink_factors
+from fisheyerec.rectification.stitching import Stitch
 
 INTERPOLATIONS = {
     "nearest": cv2.INTER_NEAREST,
@@ -22,36 +26,69 @@ STREAMED_FROM = 1 << 19  # pixels; below, threads cost more than they save
 MOST_KEPT = 1 << 23  # pixels; a larger map takes more memory than the picture, and is no faster to read than to solve
 
 
+class Plane(NamedTuple):
+    """Pixels that are not the warp's own, such as a video's colour as it is stored. The maps are affine (3, 3)."""
+
+    size: tuple[int, int]
+    source_size: tuple[int, int]
+    before: np.ndarray | None = None  # from the result's pixels to the warp's target's
+    after: np.ndarray | None = None  # from the warp's source's pixels to the image's
+
+    def to_output(self, pixels: np.ndarray) -> np.ndarray:
+        return pixels if self.before is None else pixels @ self.before[:2, :2].T + self.before[:2, 2]
+
+    def from_source(self, pixels: np.ndarray) -> np.ndarray:
+        return pixels if self.after is None else pixels @ self.after[:2, :2].T + self.after[:2, 2]
+
+
 class Resampler:
-    """Resamples pictures of `source_size` to `size`, without aliasing; if `literal`, by the exact map alone.
+    """Resamples pictures through a warp, without aliasing; if `literal`, by the exact map alone.
 
     The first large picture streams through the map band by band; from the second on, the whole map is kept if
     that pays.
     """
 
     def __init__(
-        self,
-        locate: Locate,
-        size: tuple[int, int],
-        source_size: tuple[int, int],
-        interpolation: str = "bilinear",
-        literal: bool = False,
+        self, warp: Warp, interpolation: str = "bilinear", literal: bool = False, plane: Plane | None = None
     ) -> None:
         if interpolation not in INTERPOLATIONS:
             raise FisheyeError(f"unknown interpolation {interpolation!r}; choose from {', '.join(INTERPOLATIONS)}")
-        self.size, self.source_size, self.interpolation = size, source_size, interpolation
+        self.warp, self.interpolation, self.literal = warp, interpolation, literal
+        self.plane = plane or Plane(warp.target.size, warp.source.size)
+        self.size, self.source_size = self.plane.size, self.plane.source_size
         self.patches: list[Patch] = []
-        self.reduced_size, self.used = source_size, False
-        if not literal and interpolation != "nearest":
-            positions, factors = shrink_factors(locate, *size, source_size)
-            least = np.nanmin(factors) if np.isfinite(factors).any() else 1
-            if least >= 2:  # the whole view shrinks, so averaging the source down first is cheaper than blurring
-                self.reduced_size = max(round(source_size[0] / least), 1), max(round(source_size[1] / least), 1)
-                scale = np.divide(self.reduced_size, source_size)
-                locate = _rescaled(locate, scale)
-                positions, factors = (positions + 0.5) * scale - 0.5, factors / least
-            self.patches = plan_patches(positions, factors, self.reduced_size)
-        self.map = Map(locate, *size, self.reduced_size, literal)
+        self.reduced_size, self.used = self.source_size, False
+        smooth = not literal and interpolation != "nearest"
+        if smooth:
+            self._plan_prefilter()
+        self.map = Map(self._locate, *self.size, self.reduced_size, literal)
+        stitched = smooth and isinstance(warp.source, DualFisheye)
+        self.stitch = Stitch(warp, self.size, self.plane.to_output, self._from_source) if stitched else None
+
+    def _plan_prefilter(self) -> None:
+        positions, factors = shrink_factors(
+            self._locate, self.size, self.source_size, isinstance(self.warp.target, Mosaic)
+        )
+        least = np.nanmin(factors) if np.isfinite(factors).any() else 1
+        # Where the whole view shrinks, averaging the source down first is cheaper than blurring.
+        if least >= 2 and not self.warp.insets:
+            width, height = self.source_size
+            self.reduced_size = max(round(width / least), 1), max(round(height / least), 1)
+            positions, factors = self._reduced(positions), factors / least
+        sharp = [self._from_source(inset.source.corners) for inset in self.warp.insets]
+        self.patches = plan_patches(positions, factors, self.reduced_size, sharp)
+
+    def _locate(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        located, valid = self.warp.locate(self.plane.to_output(pixels))
+        return self._from_source(located), valid | self.literal  # the radial formula goes on past its fold
+
+    def _from_source(self, positions: np.ndarray) -> np.ndarray:
+        return self._reduced(self.plane.from_source(positions))
+
+    def _reduced(self, positions: np.ndarray) -> np.ndarray:
+        if self.reduced_size == self.source_size:
+            return positions
+        return (positions + 0.5) * np.divide(self.reduced_size, self.source_size) - 0.5
 
     @cached_property
     def dense(self) -> np.ndarray:
@@ -73,27 +110,31 @@ class Resampler:
         ):
             # OpenCV samples four channels faster than three.
             return cv2.cvtColor(self(cv2.cvtColor(image, cv2.COLOR_RGB2RGBA), fill), cv2.COLOR_RGBA2RGB)
-        if self.reduced_size != self.source_size:
-            image = shrink(image, *self.reduced_size)
-        image = prefilter(image if image.strides[-1] == image.itemsize else image.copy(), self.patches)
-        (width, height), flag = self.size, INTERPOLATIONS[self.interpolation]
-        result = np.empty((height, width, *image.shape[2:]), image.dtype) if out is None else out
-
-        def remap(positions: np.ndarray, part: np.ndarray) -> None:
-            cv2.remap(image, positions, None, flag, part, cv2.BORDER_CONSTANT, (fill,) * 4)
-
-        if (self.used and width * height <= MOST_KEPT) or width * height < STREAMED_FROM:
-            self.used = True
-            remap(self.dense, result)
-            return result
+        prepared = image if self.reduced_size == self.source_size else shrink(image, *self.reduced_size)
+        prepared = prefilter(prepared if prepared.strides[-1] == image.itemsize else prepared.copy(), self.patches)
+        if self.stitch:
+            prepared = self.stitch.balance(prepared, fill, in_place=prepared is not image)
+        result = np.empty((*self.size[::-1], *image.shape[2:]), image.dtype) if out is None else out
+        self._remap(prepared, fill, result)
+        if self.stitch:
+            self.stitch.blend(prepared, result, INTERPOLATIONS[self.interpolation])
         self.used = True
+        return result
+
+    def _remap(self, image: np.ndarray, fill: float, result: np.ndarray) -> None:
+        def remap(positions: np.ndarray, part: np.ndarray) -> None:
+            cv2.remap(
+                image, positions, None, INTERPOLATIONS[self.interpolation], part, cv2.BORDER_CONSTANT, (fill,) * 4
+            )
 
         def remap_band(band: slice) -> None:
             remap(self.map.rows(band.start, band.stop), result[band])
 
+        pixels = self.size[0] * self.size[1]
+        if (self.used and pixels <= MOST_KEPT) or pixels < STREAMED_FROM:
+            return remap(self.dense, result)
         with ThreadPoolExecutor(cv2.getNumThreads()) as pool:
             list(pool.map(remap_band, self.map.bands()))
-        return result
 
     def _through_floats(self, image: np.ndarray, fill: float) -> np.ndarray:
         """Interpolate the types that OpenCV does not."""
@@ -111,11 +152,3 @@ class Resampler:
         result = image[y * inside, x * inside]
         result[~inside] = fill
         return result
-
-
-def _rescaled(locate: Locate, scale: np.ndarray) -> Locate:
-    def rescaled(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        located, valid = locate(pixels)
-        return (located + 0.5) * scale - 0.5, valid
-
-    return rescaled

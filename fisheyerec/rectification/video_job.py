@@ -2,11 +2,14 @@
 
 import logging
 from functools import cache
+from pathlib import Path
 
 from av import VideoFrame
 from tqdm import tqdm
 
 from fisheyerec.errors import FisheyeError
+from fisheyerec.geometry.lens_models.panoramic import is_sphere
+from fisheyerec.io.addresses import Address
 from fisheyerec.io.formats import kind_of_name
 from fisheyerec.io.picture import Picture
 from fisheyerec.io.video_encoders import Encoding
@@ -41,20 +44,20 @@ def run_video(task: Task, job: Job) -> None:
         elif warper.is_identity and encoding == Encoding() and task.source.suffix.lower() == task.output.suffix.lower():
             job.copy(task)
         else:
-            _transcode(task, video, warper, encoding, job.overwrite)
+            warp_video(video, task.output, warper, encoding, job.overwrite)
         job.write_extras(task, warper, still, lambda: warper(still()))
 
 
-def _transcode(task: Task, video: Video, warper: Warper, encoding: Encoding, overwrite: bool) -> None:
+def warp_video(video: Video, target: Path | Address, warper: Warper, encoding: Encoding, overwrite: bool) -> None:
     frames = FrameWarper(warper, video)
     total = None if encoding.start or encoding.end else video.stream.frames or None
-    with tqdm(desc=task.source.name, total=total, unit="frame", disable=None, leave=False) as progress:
+    with tqdm(desc=Path(video.path).name, total=total, unit="frame", disable=None, leave=False) as progress:
 
         def change(group: list[VideoFrame]) -> list[VideoFrame]:
             progress.update(len(group))
             return frames(group)
 
         def report(message: str) -> None:
-            log.warning(f"{task.source}: {message}")
+            log.warning(f"{video.path}: {message}")
 
-        transcode(video, task.output, frames.size, change, encoding, report, overwrite)
+        transcode(video, target, frames.size, change, encoding, report, overwrite, is_sphere(warper.camera))

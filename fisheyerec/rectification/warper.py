@@ -52,17 +52,13 @@ class Warper:
     def is_identity(self) -> bool:
         return self.warp.source is self.warp.target
 
-    def locate(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        located, valid = self.warp.locate(pixels)
-        return located, valid | self.literal  # the radial formula, to the letter, goes on past its fold
-
     @cached_property
     def _smooth(self) -> Resampler:
-        return Resampler(self.locate, self.size, self.source_size, self.interpolation, self.literal)
+        return Resampler(self.warp, self.interpolation, self.literal)
 
     @cached_property
     def _nearest(self) -> Resampler:
-        return Resampler(self.locate, self.size, self.source_size, "nearest", self.literal)
+        return Resampler(self.warp, "nearest", self.literal)
 
     def __call__(self, images: Images, fill: float = 0) -> Images:
         """Warp an array (H, W), (H, W, C) or (B, H, W, C), or a tensor (..., H, W). The type is kept."""

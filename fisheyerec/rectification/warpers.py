@@ -4,9 +4,10 @@ import logging
 import threading
 
 from fisheyerec.calibration.api import summarize
-from fisheyerec.geometry.lens_models import Radial
+from fisheyerec.geometry.lens_models import Pinhole, Radial
 from fisheyerec.geometry.lenses import Lens
 from fisheyerec.geometry.views import View, kept_share, view_warp
+from fisheyerec.rectification.attitude import measure_gravity, mounted
 from fisheyerec.rectification.lens_choice import Company, GivenLens, LensChoice, Subject, load_lens
 from fisheyerec.rectification.warper import Warper, distorter, radial_formula
 
@@ -51,13 +52,18 @@ class DistortingWarpers(Warpers):
 class RectifyingWarpers(Warpers):
     def __init__(self, choice: LensChoice, company: Company, view: View, interpolation: str | None) -> None:
         super().__init__(view, interpolation)
-        self.choice, self.company, self.shared = choice, company, not choice.blind
+        self.choice, self.company, self.shared = choice, company, not (choice.blind or view.needs_gravity)
 
     def build(self, subject: Subject) -> Warper:
-        lens = self.choice.resolve(subject, self.company)
-        if self.choice.radial is not None and self.view == View() and isinstance(lens, Radial):
+        calibration = self.choice.calibration(subject.pictures) if self.choice.blind else None
+        lens, view = calibration.lens if calibration else self.choice.resolve(subject, self.company), self.view
+        if self.choice.radial is not None and view == View() and isinstance(lens, Radial):
             return radial_formula(lens, self.interpolation)
-        warper = Warper(view_warp(lens, self.view), self.interpolation)
+        if view.needs_gravity:
+            observations = calibration.observations if calibration else ()
+            gravity = subject.pictures and measure_gravity(subject.pictures(), lens, self.choice, observations)
+            view = mounted(view, lens, gravity, subject.name)
+        warper = Warper(view_warp(lens, view), self.interpolation)
         if self.choice.radial is None and log.isEnabledFor(logging.INFO):
             self._announce(subject, lens, warper)
         return warper
@@ -67,7 +73,7 @@ class RectifyingWarpers(Warpers):
             log.info(f"{subject.name}: no distortion to correct, so it is left as it is")
             return
         log.info(f"{subject.name}: {summarize(lens)}")
-        by_default = self.view.projection == "perspective" and self.view.fov is None
+        by_default = isinstance(warper.camera, Pinhole) and self.view.fov is None and not lens.sees_all
         if by_default and (share := kept_share(warper.warp)) < LITTLE_KEPT:
             log.info(
                 f"This view keeps {share:.0%} of the picture; --projection cylindrical or stereographic keeps more"

@@ -25,7 +25,6 @@ CLEAR = Findings(
     straight_length=5,
     curved_share=0.1,
     has_rim=False,
-    two_circles=False,
     readable=True,
     network_says="wide",
     network_gain=lambda: 0,
@@ -147,14 +146,6 @@ def test_an_oval_rim_is_a_rim():
     lens = calibrate(photograph(truth))
     assert (lens.fx, lens.fy, lens.max_theta_deg) == pytest.approx((168, 183, 90), rel=0.03)
     assert Rectifier(lens, projection="stereographic")(photograph(truth)).max(2).min() > 0
-
-
-@pytest.mark.parametrize("method", ["auto", "lines", "network"])
-@pytest.mark.parametrize("join", [np.hstack, np.vstack])
-def test_two_circles_are_refused_by_name(cli, join, method):
-    lens = Fisheye(400, 400, 120.0, 120.0, 199.5, 199.5, (0.0,), 95.0)
-    Image.fromarray(join([photograph(lens), photograph(lens, yaw=205.0)])).save("in.png")
-    assert cli("rectify", "in.png", "--method", method).refused("two image circles")
 
 
 def test_a_guessed_focal_length_says_so_wherever_it_goes(cli):

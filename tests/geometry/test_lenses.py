@@ -12,14 +12,13 @@ from hypothesis import strategies as st
 from fisheyerec import Fisheye, FisheyeError, Pinhole, Radial, RectificationLayer, Rectifier, distort, rectify
 from fisheyerec.geometry.arrays import rays_at
 from fisheyerec.geometry.classic import CLASSIC_TYPES, classic_lens, lens_type
-from fisheyerec.geometry.lens_models import BrownConrady, lens_from_dict
+from fisheyerec.geometry.lens_models import BrownConrady, Panini, lens_from_dict
 from fisheyerec.geometry.lens_models.panoramic import Panoramic
-from fisheyerec.geometry.lenses import MODELS
 from fisheyerec.geometry.orientation import AS_STORED, ORIENTATIONS, turn_between
 from tests.helpers import EXAMPLES, FRAME, WIDE, photograph, psnr
 
 PIXELS = np.random.default_rng(0).uniform(0, [640, 480], (300, 2))
-every_model = pytest.mark.parametrize("lens", [EXAMPLES[name] for name in MODELS], ids=list(MODELS))
+every_model = pytest.mark.parametrize("lens", EXAMPLES.values(), ids=list(EXAMPLES))
 
 
 def varied(lens):
@@ -103,7 +102,7 @@ def test_a_lens_survives_its_file_a_stretch_and_every_turn(lens):
     rays = lens.sample_rays(5)
     pixels = lens.project(rays)[0]
     np.testing.assert_allclose(lens.stretched(1280, 480).project(rays)[0], pixels * (2, 1) + (0.5, 0), atol=1e-4)
-    for orientation in () if isinstance(lens, Panoramic) else ORIENTATIONS:
+    for orientation in () if isinstance(lens, Panoramic | Panini) else ORIENTATIONS:
         turn = turn_between(AS_STORED, orientation)
         turned, turned_rays = lens.turned(turn), np.column_stack([rays[:, :2] @ turn.T, rays[:, 2]])
         expected = (pixels - (319.5, 239.5)) @ turn.T + (np.array(turned.size) - 1) / 2

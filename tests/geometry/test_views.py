@@ -6,7 +6,7 @@ import pytest
 from fisheyerec import Fisheye, FisheyeError, Rectifier, View
 from fisheyerec.geometry.arrays import pixel_grid
 from fisheyerec.geometry.classic import classic_lens
-from fisheyerec.geometry.views import CAMERAS, kept_share, view_warp
+from fisheyerec.geometry.views import PROJECTIONS, kept_share, view_warp
 from fisheyerec.geometry.warp import MAP_TOLERANCE, Map, in_frame
 from tests.helpers import CIRCULAR, WIDE
 
@@ -18,12 +18,12 @@ LENSES = [
 
 
 @pytest.mark.parametrize("lens", LENSES)
-@pytest.mark.parametrize("projection", CAMERAS)
+@pytest.mark.parametrize("projection", PROJECTIONS)
 def test_default_framing_is_full_wide_and_unfolded(lens, projection):
     rectifier = Rectifier(lens, projection=projection)
     assert rectifier(np.full((lens.height, lens.width), 200, np.uint8)).min() >= 195
     assert kept_share(rectifier.warp) > 0.2
-    located = rectifier.locate(pixel_grid(*rectifier.size))[0]
+    located = rectifier.warp.locate(pixel_grid(*rectifier.size))[0]
     (ax, ay), (bx, by) = (
         np.moveaxis(np.diff(located, axis=axis)[: len(located) - 1, : located.shape[1] - 1], -1, 0) for axis in (1, 0)
     )

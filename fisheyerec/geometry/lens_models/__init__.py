@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.lens_models.brown_conrady import BrownConrady
 from fisheyerec.geometry.lens_models.division import Division
+from fisheyerec.geometry.lens_models.dual_fisheye import DualFisheye
 from fisheyerec.geometry.lens_models.field_of_view import FieldOfView
 from fisheyerec.geometry.lens_models.fisheye import Fisheye
+from fisheyerec.geometry.lens_models.panini import Panini
 from fisheyerec.geometry.lens_models.panoramic import Cylindrical, Equirectangular, Mercator
 from fisheyerec.geometry.lens_models.pinhole import Pinhole
 from fisheyerec.geometry.lens_models.radial import Radial
@@ -36,6 +38,8 @@ REGISTERED = (
     Equirectangular,
     Cylindrical,
     Mercator,
+    Panini,
+    DualFisheye,
 )
 MODELS.update({kind.model: kind for kind in REGISTERED})
 

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from fisheyerec.geometry.arrays import Array, Number, length, namespace
 from fisheyerec.geometry.lenses import Lens
 
@@ -22,6 +24,10 @@ class Panoramic(Lens):
     def fov_deg(self) -> float:
         """The angle across the width."""
         return min(math.degrees(self.width / self.fx), 360)
+
+    @property
+    def sees_all(self) -> bool:
+        return self.fov_deg > 359 and bool(self.latitude_at(np.array(self.height / 2 / self.fy)) > math.radians(89))
 
     def project(self, rays: Array) -> tuple[Array, Array]:
         xp = namespace(rays)
@@ -72,3 +78,8 @@ class Mercator(Panoramic):
     def latitude_at(self, height: Array) -> Array:
         xp = namespace(height)
         return 2 * xp.atan(xp.tanh(height / 2))
+
+
+def is_sphere(lens: Lens) -> bool:
+    """Say whether a picture is what 360 viewers take: equirectangular, and whole."""
+    return isinstance(lens, Equirectangular) and lens.sees_all and abs(lens.width / lens.height - 2) < 0.01

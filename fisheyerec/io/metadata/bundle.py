@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from fisheyerec.geometry.lens_models.panoramic import is_sphere
 from fisheyerec.geometry.lenses import Lens
 from fisheyerec.io.metadata import capture
 from fisheyerec.io.metadata.exif import Exif
@@ -33,6 +34,14 @@ class Metadata:
 
     def warped(self, source: Lens, camera: Lens) -> "Metadata":
         """Return what still holds of `source`'s picture as `camera` sees it."""
+        result = self._without_stale(source, camera)
+        if not is_sphere(camera):
+            return result
+        from fisheyerec.io.spherical import with_photo_sphere
+
+        return replace(result, xmp=with_photo_sphere(result.xmp, *camera.size))
+
+    def _without_stale(self, source: Lens, camera: Lens) -> "Metadata":
         result = replace(self, exif=capture.describe(self.exif, source, camera))
         if not self.xmp:
             return result

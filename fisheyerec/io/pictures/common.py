@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageFile
 
 from fisheyerec.errors import FisheyeError
-from fisheyerec.geometry.views import check_size
+from fisheyerec.geometry.limits import check_size
 from fisheyerec.io.metadata.bundle import Metadata
 from fisheyerec.io.metadata.exif import Exif
 from fisheyerec.io.picture import Picture

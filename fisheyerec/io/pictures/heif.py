@@ -8,8 +8,8 @@ import numpy as np
 import pillow_heif
 
 from fisheyerec.errors import FisheyeError
+from fisheyerec.geometry.limits import check_size
 from fisheyerec.geometry.orientation import AS_STORED, turn_between, turn_pixels
-from fisheyerec.geometry.views import check_size
 from fisheyerec.io.metadata.bundle import Metadata
 from fisheyerec.io.metadata.capture import orientation
 from fisheyerec.io.metadata.exif import Exif

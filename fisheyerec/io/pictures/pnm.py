@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from fisheyerec.geometry.views import check_size
+from fisheyerec.geometry.limits import check_size
 from fisheyerec.io.metadata.bundle import Metadata
 from fisheyerec.io.picture import Picture
 

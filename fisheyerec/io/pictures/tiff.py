@@ -11,7 +11,7 @@ import tifffile
 from PIL.ExifTags import Base
 
 from fisheyerec.errors import FisheyeError
-from fisheyerec.geometry.views import check_size
+from fisheyerec.geometry.limits import check_size
 from fisheyerec.io.formats import CAMERA_RAW
 from fisheyerec.io.metadata.bundle import Metadata
 from fisheyerec.io.metadata.capture import PIXEL_LAYOUT
