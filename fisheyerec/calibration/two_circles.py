@@ -6,6 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from fisheyerec.calibration.bars import BLACK
 from fisheyerec.calibration.guess import Guesser
 from fisheyerec.calibration.rim import Rim, find_rim, rim_from_map, solid_part, surround_contrast
 from fisheyerec.geometry.annotations import Box
@@ -43,7 +44,9 @@ def _two_rims(image: np.ndarray, guesser: Guesser | None) -> tuple[Rim, Rim] | N
     masks = [solid_part(contrast, threshold) for threshold in THRESHOLDS]
     for axis in (1, 0):
         if any(_has_waist(mask if axis else mask.T) for mask in masks):
-            first, second = (_rim(np.ascontiguousarray(half), guesser) for half in np.array_split(image, 2, axis))
+            halves = [np.ascontiguousarray(half) for half in np.array_split(image, 2, axis)]
+            first = _rim(halves[0], guesser if _has_dark_corners(image) else None)
+            second = first and _rim(halves[1], guesser)
             if first and second and abs(first.radius / second.radius - 1) < SAME_RADIUS:
                 along = 1 - axis  # x or y
                 second = replace(second, centre=second.centre + np.eye(2)[along] * -(-image.shape[axis] // 2))
@@ -51,6 +54,11 @@ def _two_rims(image: np.ndarray, guesser: Guesser | None) -> tuple[Rim, Rim] | N
                 if spacing > LEAST_SPACING * first.radii[along]:
                     return first, second
     return None
+
+
+def _has_dark_corners(image: np.ndarray) -> bool:
+    """Only then is a network worth asking: glare can hide a real camera's rim, but its surround is black."""
+    return bool(np.median(image[[0, 0, -1, -1], [0, -1, 0, -1]]) < BLACK)
 
 
 def _has_waist(mask: np.ndarray) -> bool:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from functools import cached_property
 from typing import ClassVar, Self, cast
 
 import numpy as np
@@ -110,7 +111,7 @@ class Lens:
         """The part of the frame that holds picture."""
         return self.picture_box or Box(0, 0, self.width, self.height)
 
-    @property
+    @cached_property
     def focal(self) -> float:
         """Pixels across per radian, on the axis. In some models that is not `fx`."""
         return float(self.fx * round(self.mean_radius(np.array([1e-7])).item() / 1e-7, 6))

@@ -18,7 +18,7 @@ BLANK = -1e4  # a map's value where there is nothing to show
 MAP_TOLERANCE = 0.02  # pixels
 BAND_PIXELS = 1 << 16
 STEPS, FEWEST_CELLS = (16, 8, 4), 16000  # the grid's spacings, in pixels
-MOST_EXACT = 0.05  # if a larger share of the cells must be solved pixel by pixel, a finer grid is cheaper
+MOST_EXACT = 0.08  # if a larger share of the cells must be solved pixel by pixel, a finer grid is cheaper
 
 
 class Inset(NamedTuple):

@@ -69,7 +69,7 @@ class FrameWarper:
             before, after = ([self._view(one.planes[index]) for one in group] for group in (sources, results))
             packed, warped = self.buffers.get((resampler, len(frames)), (None, None))
             packed = cv2.merge(before, packed)
-            warped = resampler(packed, fill, warped)
+            warped = resampler(packed, fill, warped, scratch=True)
             if self.overshoots:
                 np.minimum(warped, (1 << self.bits) - 1, out=warped)
             cv2.split(warped, after)

@@ -91,10 +91,10 @@ def _outlines(positions: np.ndarray, factors: np.ndarray, threshold: float) -> I
         yield [positions[contour[:, 0, 1], contour[:, 0, 0]].round().astype(np.int32) for contour in contours]
 
 
-def prefilter(image: np.ndarray, patches: list[Patch]) -> np.ndarray:
+def prefilter(image: np.ndarray, patches: list[Patch], in_place: bool) -> np.ndarray:
     """Return (H, W, ...) with the patches blurred; `image` itself if there are none."""
-    result = image.copy() if patches else image
-    for patch in patches:
-        blurred = cv2.sepFilter2D(image[patch.window], -1, patch.kernel, patch.kernel)
+    blurs = [cv2.sepFilter2D(image[patch.window], -1, patch.kernel, patch.kernel) for patch in patches]
+    result = image.copy() if patches and not in_place else image
+    for patch, blurred in zip(patches, blurs, strict=True):
         cv2.copyTo(blurred, patch.mask, result[patch.window])
     return result

@@ -21,6 +21,7 @@ INTERPOLATIONS = {
     "bicubic": cv2.INTER_CUBIC,
     "lanczos": cv2.INTER_LANCZOS4,
 }
+SEAM_SOFTNESS = 1.3  # a 360 picture shrinks most near its rims, where the lenses resolve less than the sensor
 PADDED_UP_TO = 20_000_000  # bytes; beyond, fresh memory costs more than a fourth channel saves
 STREAMED_FROM = 1 << 19  # pixels; below, threads cost more than they save
 MOST_KEPT = 1 << 23  # pixels; a larger map takes more memory than the picture, and is no faster to read than to solve
@@ -69,6 +70,7 @@ class Resampler:
         positions, factors = shrink_factors(
             self._locate, self.size, self.source_size, isinstance(self.warp.target, Mosaic)
         )
+        factors = factors / SEAM_SOFTNESS if isinstance(self.warp.source, DualFisheye) else factors
         least = np.nanmin(factors) if np.isfinite(factors).any() else 1
         # Where the whole view shrinks, averaging the source down first is cheaper than blurring.
         if least >= 2 and not self.warp.insets:
@@ -95,8 +97,10 @@ class Resampler:
         """The whole map (H, W, 2), into the source at `reduced_size`."""
         return self.map.dense()
 
-    def __call__(self, image: np.ndarray, fill: float = 0, out: np.ndarray | None = None) -> np.ndarray:
-        """Resample (H, W) or (H, W, C), keeping its type. Blank pixels get `fill`."""
+    def __call__(
+        self, image: np.ndarray, fill: float = 0, out: np.ndarray | None = None, scratch: bool = False
+    ) -> np.ndarray:
+        """Resample (H, W) or (H, W, C), keeping its type. Blank pixels get `fill`. A `scratch` image may be spoiled."""
         if image.ndim == 3 and not 1 < image.shape[2] <= 4:
             return np.stack([self(image[..., channel], fill) for channel in range(image.shape[2])], -1)
         if image.dtype not in (np.uint8, np.uint16, np.int16, np.float32):
@@ -109,11 +113,12 @@ class Resampler:
             and image.size < PADDED_UP_TO
         ):
             # OpenCV samples four channels faster than three.
-            return cv2.cvtColor(self(cv2.cvtColor(image, cv2.COLOR_RGB2RGBA), fill), cv2.COLOR_RGBA2RGB)
+            return cv2.cvtColor(self(cv2.cvtColor(image, cv2.COLOR_RGB2RGBA), fill, scratch=True), cv2.COLOR_RGBA2RGB)
         prepared = image if self.reduced_size == self.source_size else shrink(image, *self.reduced_size)
-        prepared = prefilter(prepared if prepared.strides[-1] == image.itemsize else prepared.copy(), self.patches)
+        prepared = prepared if prepared.strides[-1] == image.itemsize else prepared.copy()
+        prepared = prefilter(prepared, self.patches, in_place=scratch or prepared is not image)
         if self.stitch:
-            prepared = self.stitch.balance(prepared, fill, in_place=prepared is not image)
+            prepared = self.stitch.balance(prepared, fill, in_place=scratch or prepared is not image)
         result = np.empty((*self.size[::-1], *image.shape[2:]), image.dtype) if out is None else out
         self._remap(prepared, fill, result)
         if self.stitch:
@@ -138,7 +143,7 @@ class Resampler:
 
     def _through_floats(self, image: np.ndarray, fill: float) -> np.ndarray:
         """Interpolate the types that OpenCV does not."""
-        result = self(image.astype(np.float32), fill)
+        result = self(image.astype(np.float32), fill, scratch=True)
         if image.dtype.kind == "f":
             return result.astype(image.dtype)
         low, high = (0, 1) if image.dtype == bool else (np.iinfo(image.dtype).min, np.iinfo(image.dtype).max)

@@ -13,7 +13,7 @@ from fisheyerec.geometry.warp import BLANK, Warp
 Move = Callable[[np.ndarray], np.ndarray]  # of positions (..., 2)
 CELL, ROW = 16, 1024  # pixels of the search for the seam; and of a list of positions, as OpenCV's map
 PROBES = 2048
-LARGEST_GAIN, UNSEEN_GAIN = 1.6, 1.004
+LARGEST_GAIN, UNSEEN_GAIN, SAME_GAIN = 1.6, 1.004, 1.01
 DARK = 0.02  # of the brightest probe; a level this near the fill says nothing of the exposure
 
 
@@ -60,7 +60,7 @@ class Stitch:
         for window, gains in zip(self.windows, self.gains(probed, fill), strict=True):
             if gains.max() > UNSEEN_GAIN:
                 image, in_place = image if in_place else image.copy(), True
-                cv2.transform(image[window], np.column_stack([np.diag(gains), fill * (1 - gains)]), image[window])
+                _brighten(image[window], gains, fill)
         return image
 
     def blend(self, image: np.ndarray, result: np.ndarray, flag: int) -> None:
@@ -93,6 +93,14 @@ class Stitch:
         change = cv2.morphologyEx(distances, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
         near = np.kron(distances - change / 2 < BLEND, np.ones((CELL, CELL), bool))[:height, :width]
         return np.column_stack(np.nonzero(near)[::-1])
+
+
+def _brighten(image: np.ndarray, gains: np.ndarray, fill: float) -> None:
+    """Scale each channel's distance from `fill`, in place. One gain for all is several times faster."""
+    if gains.max() < SAME_GAIN * gains.min():
+        cv2.addWeighted(image, float(gains.mean()), image, 0, float(fill * (1 - gains.mean())), image)
+    else:
+        cv2.transform(image, np.column_stack([np.diag(gains), fill * (1 - gains)]), image)
 
 
 def _as_map(values: np.ndarray, padding: float) -> np.ndarray:

@@ -14,6 +14,7 @@ EVERYDAY = {
         everyday.lens_models,
         everyday.folders,
         everyday.video,
+        everyday.stitching,
     )
 }
 JOBS = [*EVERYDAY, "training", "inference"]

@@ -1,8 +1,10 @@
 """Pictures, folders and video, beside OpenCV and ffmpeg."""
 
+import compileall
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from skimage import data
 import fisheyerec
 from fisheyerec.data.procedural import draw_scene
 from fisheyerec.geometry.arrays import pixel_grid
+from fisheyerec.geometry.lens_models.dual_fisheye import DualFisheye, Half
 from fisheyerec.geometry.lenses import MODELS
 from fisheyerec.geometry.rotations import rotation_matrix
 from fisheyerec.io.lens_writing import lens_text
@@ -48,9 +51,11 @@ def _undistort_image(width: int, height: int) -> partial:
 
 
 def start(folder: Path) -> None:
+    compileall.compile_dir(Path(fisheyerec.__file__).parent, quiet=1)  # as pip does, and has done for the peer
     cv2.imwrite(str(folder / "photo.jpg"), picture(1920, 1080))
     jobs = {
         "Blind `rectify` of a 2 MP JPEG": ["rectify", str(folder / "photo.jpg"), "--overwrite"],
+        "The same with `--upright`": ["rectify", str(folder / "photo.jpg"), "--overwrite", "--upright"],
         "`--help`": ["--help"],
         "A usage error": ["rectify", "--nope"],
     }
@@ -106,51 +111,37 @@ def folders(folder: Path) -> None:
 
 
 def video(folder: Path) -> None:
-    if not shutil.which("ffmpeg"):
-        print("| Video: skipped, since ffmpeg is not installed | | | | |")
-        return
-    ffmpeg, output = ["ffmpeg", "-v", "error", "-y"], str(folder / "out.mp4")
     cv2.imwrite(str(folder / "still.png"), picture(2048, 1152))
     v360 = lens_text(fisheyerec.load_lens(LENS, (1920, 1080)), "ffmpeg").strip()
     for frames in (60, 400):
-        clip, pan = (
-            str(folder / f"{frames}.mp4"),
-            "loop=-1:1,crop=1920:1080:64+60*sin(n/20):36+30*cos(n/15),format=yuv420p",
-        )
-        subprocess.run(
-            [
-                *ffmpeg,
-                "-i",
-                str(folder / "still.png"),
-                "-vf",
-                pan,
-                "-frames:v",
-                str(frames),
-                "-preset",
-                "veryfast",
-                "-crf",
-                "18",
-                clip,
-            ],
-            check=True,
-        )
-        ours = [
-            *COMMAND,
-            "rectify",
-            clip,
-            "-o",
-            output,
-            "--overwrite",
-            "--preset",
-            "ultrafast",
-            "--crf",
-            "17",
-            "--lens",
-            LENS,
-        ]
-        peer = [*ffmpeg, "-i", clip, "-preset", "ultrafast", "-crf", "17"]
-        copy = [sys.executable, "-m", "scripts.benchmark.plain_transcode", clip, output]
-        whole, filtered, own_plain, plain = race([ours, [*peer, "-vf", v360, output], copy, [*peer, output]], 3, 0)
-        show(f"{frames} frames of 1080p, whole process; ffmpeg `v360`", whole, filtered)
-        added = ((whole[0] - own_plain[0]) / frames, 0), ((filtered[0] - plain[0]) / frames, 0)
-        show("The same, time per frame over each one's plain transcode", *added)
+        pan = "crop=1920:1080:64+60*sin(n/20):36+30*cos(n/15)"
+        _race_video(f"{frames} frames of 1080p", folder, pan, frames, LENS, v360)
+
+
+def stitching(folder: Path) -> None:
+    """The second circle is darker, so that matching the exposure has work too."""
+    lens = fisheyerec.load_lens("equidistant:195:circle", (1920, 1920))
+    first, second = (replace(lens, width=3840, cx=lens.cx + shift) for shift in (0, 1920))
+    dual = DualFisheye.of(Half.of(first, np.eye(3)), Half.of(second, rotation_matrix(180, 0, 0)))
+    fisheyerec.write_lens(dual, folder / "lens.json")
+    circle = picture(1920, 1920)
+    cv2.imwrite(str(folder / "still.png"), np.hstack([circle, cv2.convertScaleAbs(circle[:, ::-1], alpha=0.9)]))
+    v360 = "v360=dfisheye:equirect:ih_fov=195:iv_fov=195:w=3840:h=1920"
+    _race_video("Stitching 200 frames of 3840x1920", folder, "null", 200, str(folder / "lens.json"), v360)
+
+
+def _race_video(title: str, folder: Path, motion: str, frames: int, lens: str, v360: str) -> None:
+    """Make a clip of the folder's still.png, and rectify it."""
+    if not shutil.which("ffmpeg"):
+        print(f"| {title}: skipped, since ffmpeg is not installed | | | | |")
+        return
+    ffmpeg, clip, output = ["ffmpeg", "-v", "error", "-y"], str(folder / "in.mp4"), str(folder / "out.mp4")
+    making = f"-vf format=yuv420p,loop=-1:1,{motion} -frames:v {frames} -preset veryfast -crf 18".split()
+    subprocess.run([*ffmpeg, "-i", str(folder / "still.png"), *making, clip], check=True)
+    ours = [*COMMAND, "rectify", clip, "-o", output, "--lens", lens, "--overwrite", "--preset=ultrafast", "--crf=17"]
+    peer = [*ffmpeg, "-i", clip, "-preset", "ultrafast", "-crf", "17"]
+    copy = [sys.executable, "-m", "scripts.benchmark.plain_transcode", clip, output]
+    whole, filtered, own_plain, plain = race([ours, [*peer, "-vf", v360, output], copy, [*peer, output]], 3, 0)
+    show(f"{title}, whole process; ffmpeg `v360`", whole, filtered)
+    added = ((whole[0] - own_plain[0]) / frames, 0), ((filtered[0] - plain[0]) / frames, 0)
+    show("The same, time per frame over each one's plain transcode", *added)

@@ -82,4 +82,4 @@ def test_impossible_views_are_refused(view):
 @pytest.mark.parametrize("size", [(1920, 1080), (3840, 2160), (4000, 3000)])
 def test_few_cells_of_a_large_map_are_solved_pixel_by_pixel(size):
     warp = view_warp(classic_lens("equidistant", 150, *size), View())
-    assert Map(warp.locate, *size, size).exact.mean() < 0.05
+    assert Map(warp.locate, *size, size).exact.mean() < 0.1
