@@ -22,6 +22,7 @@ loss:                # the weight of each term
   ray: 0.15
   centre: 4.0
   uncertainty: 0.2
+  extra: {}          # terms of your own: NAME: {_target_: MODULE.CLASS, weight: 1.0, ARGUMENT: VALUE}
 
 optimizer:
   name: adamw        # or adagrad
@@ -40,4 +41,4 @@ compile: auto          # none, network or step; auto is step on CUDA and none on
 log_every: 20
 checkpoint_every: 200
 validate_every: 1000
-validation_samples: 200
+validation_samples: 200  # their PSNR chooses best.safetensors; 0 turns both off

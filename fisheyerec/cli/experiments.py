@@ -2,11 +2,11 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from fisheyerec.cli.hydra_config import compose_config
+from fisheyerec.cli.hydra_config import Composer, Job
 from fisheyerec.errors import FisheyeError
 
 ABLATIONS = {"full": [], "no_parsing_loss": ["loss.parsing=0"], "no_parsing": ["model.parsing=false"]}
@@ -27,27 +27,25 @@ def training_runs(settings: dict[str, Any]) -> Iterator[tuple[str, list[str]]]:
     yield "rong", budget["rong"]
 
 
-def reproduce_all(overrides: Sequence[str]) -> Path | None:
+def reproduce_all(job: Job) -> Path | None:
     """Train what is unfinished, score what is unscored, and write the report. Under torchrun, rank 0 scores."""
-    settings = compose_config("reproduce", overrides)
+    from fisheyerec.evaluation.config import EvaluateConfig
     from fisheyerec.evaluation.report import write_report
-    from fisheyerec.evaluation.run import SUMMARY, EvaluateConfig, evaluate
+    from fisheyerec.evaluation.run import SUMMARY, evaluate
     from fisheyerec.training.config import TrainConfig
     from fisheyerec.training.distributed import join_world
     from fisheyerec.training.loop import train_in
 
-    root, data = (
-        Path(settings["output_dir"]),
-        [f"data.{key}={value}" for key, value in settings["data"].items() if value],
-    )
-    configs = {
-        name: TrainConfig.from_dict(
-            compose_config("train", [*own, *data, *settings["every_run"], f"output_dir={root / name}"])
-        )
+    settings, root = job.values, job.folder
+    data = [f"data.{key}={value}" for key, value in settings["data"].items() if value]
+    training, scoring = Composer("train", job.config_dir), Composer("evaluate", job.config_dir)
+    runs = {
+        name: training.job([*own, *data, *settings["every_run"], f"output_dir={root / name}"])
         for name, own in training_runs(settings)
     }
+    configs = {name: TrainConfig.from_dict(run.values) for name, run in runs.items()}
     with join_world("auto") as world:
-        checkpoints = {name: train_in(world, config) for name, config in configs.items()}
+        checkpoints = {name: train_in(world, config, runs[name].save) for name, config in configs.items()}
     if int(os.environ.get("RANK", 0)):
         return None
 
@@ -66,11 +64,12 @@ def reproduce_all(overrides: Sequence[str]) -> Path | None:
     limit = settings["limit"] or settings["budgets"][settings["budget"]]["limit"]
     for name, own in evaluations.items():
         folder = root / "scores" / name
-        wanted = EvaluateConfig.from_dict(
-            compose_config("evaluate", [*own, *data, f"limit={limit}", f"output_dir={folder}"])
-        )
+        scored = scoring.job([*own, *data, f"limit={limit}", f"output_dir={folder}"])
+        wanted = EvaluateConfig.from_dict(scored.values)
         if not _is_current(folder / SUMMARY, wanted.test_set(), checkpoints.get(folder.name)):
             evaluate(wanted)
+            scored.save()
+    job.save()
     return write_report(sorted(root / "scores" / name for name in evaluations), root / "report")
 
 

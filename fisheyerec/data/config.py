@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class DataConfig:
-    protocol: str  # "paper" or "lenses"
-    root: str | None  # ADE20K, a folder of photos or a synthesised set
+    protocol: str  # "paper", "lenses" or "pairs"
+    root: str | None  # ADE20K, a folder of photos or of pairs, or a synthesised set
     panoramas: str | None
     size: int
     view_size: int  # the side of the ground truth

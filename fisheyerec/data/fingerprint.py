@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from fisheyerec.data.config import DataConfig
-from fisheyerec.data.layouts import SET_MANIFEST
+from fisheyerec.data.layouts import SET_MANIFEST, find_flows
 from fisheyerec.data.sources import ade20k_root
 from fisheyerec.io.formats import find_pictures
 
@@ -16,7 +16,8 @@ def fingerprint(*facts: object) -> str:
 
 def folder_fingerprint(root: Path) -> str:
     """Digest the names and sizes of a folder's pictures, and the lenses stored beside them."""
-    pictures = [(path.relative_to(root).as_posix(), path.stat().st_size) for path in find_pictures(root)]
+    files = [*find_pictures(root), *find_flows(root)]
+    pictures = [(path.relative_to(root).as_posix(), path.stat().st_size) for path in files]
     lenses = [path.read_bytes().hex() for path in sorted([*root.glob(SET_MANIFEST), *root.glob("*/camera.json")])]
     return fingerprint(pictures, lenses)
 

@@ -44,18 +44,27 @@ def write_manifest(root: Path, config: DataConfig, seed: int, splits: dict[str, 
     (root / SET_MANIFEST).write_text(json.dumps(header | {"splits": splits}), encoding="utf-8")
 
 
+def is_synthesised_set(root: str | None) -> bool:
+    return root is not None and (Path(root) / SET_MANIFEST).is_file()
+
+
+def read_manifest(root: Path) -> dict[str, Any]:
+    path = root / SET_MANIFEST
+    try:
+        manifest = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise FisheyeError(f"{path}: damaged ({error})") from error
+    if manifest["version"] != SET_VERSION:
+        raise FisheyeError(f"{path}: set version {manifest['version']} needs a newer fisheyerec")
+    return manifest
+
+
 class FixedSet:
     """Sample `index` of a written split. Training goes through it in a new order every epoch."""
 
     def __init__(self, config: DataConfig, split: str, seed: int) -> None:
         self.root, self.split, self.seed = Path(str(config.root)), split, seed
-        path = self.root / SET_MANIFEST
-        try:
-            manifest = json.loads(path.read_bytes())
-        except ValueError as error:
-            raise FisheyeError(f"{path}: damaged ({error})") from error
-        if manifest["version"] != SET_VERSION:
-            raise FisheyeError(f"{path}: set version {manifest['version']} needs a newer fisheyerec")
+        path, manifest = self.root / SET_MANIFEST, read_manifest(self.root)
         if (manifest["protocol"], manifest["size"]) != (config.protocol, config.size):
             raise FisheyeError(f"{path}: this set needs data={manifest['protocol']} data.size={manifest['size']}")
         self.entries = manifest["splits"][split]

@@ -16,9 +16,10 @@ from fisheyerec.data import random_lenses
 from fisheyerec.data.appearance import draw_appearance
 from fisheyerec.data.config import DataConfig
 from fisheyerec.data.procedural import drawn_scenes
-from fisheyerec.data.sources import Source, epoch_position, find_panoramas, find_photos
+from fisheyerec.data.sources import Source, centre_square, epoch_position, find_panoramas, find_photos
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.lens_models import Fisheye
+from fisheyerec.geometry.lenses import Lens
 from fisheyerec.geometry.rotations import rotation_matrix
 
 PHOTO_WIDEST_DEG = 150
@@ -29,7 +30,7 @@ VIEW_HALF_ANGLE = math.radians(55)
 class Recipes:
     def __init__(self, config: DataConfig, split: str, seed: int) -> None:
         if config.protocol not in ("paper", "lenses"):
-            raise FisheyeError(f"unknown protocol {config.protocol!r}; use paper or lenses")
+            raise FisheyeError(f"unknown protocol {config.protocol!r}; use paper, lenses or pairs")
         if config.protocol == "paper" and config.panoramas and not config.root:
             raise FisheyeError("the paper protocol needs photos (data.root); panoramas serve data=lenses")
         self.config, self.split, self.seed = config, split, seed
@@ -89,7 +90,7 @@ class Recipes:
                 "to_source": to_source,
                 "panorama": panorama,
                 "rim_radius": lens.radius_at(angles.max()),
-                "view_focal": self.config.view_size / 2 / math.tan(min(angles.min(), VIEW_HALF_ANGLE)),
+                "view_focal": inscribed_focal(lens, self.config.view_size),
             }
         )
 
@@ -101,8 +102,7 @@ class Recipes:
         labels = np.zeros(image.shape[:2], np.uint8) if labels is None else labels
         short = min(labels.shape)
         if square:
-            top, left = ((extent - short) // 2 for extent in labels.shape)
-            image, labels = (array[top : top + short, left : left + short] for array in (image, labels))
+            image, labels = centre_square(image), centre_square(labels)
         scale = side / short if square else min(side / short, 1)
         shape = round(labels.shape[1] * scale), round(labels.shape[0] * scale)
         image = cv2.resize(image, shape, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
@@ -126,7 +126,13 @@ def _lens_fields(lens: Fisheye, size: int, theta_limit: float, ray_weight: float
     }
 
 
-def _outline_rays(lens: Fisheye) -> tuple[np.ndarray, np.ndarray]:
+def inscribed_focal(lens: Lens, view_size: int) -> float:
+    """Return the focal length of the `lenses` protocol's view, which reaches the nearest edge of the picture."""
+    nearest = min(np.arccos(_outline_rays(lens)[0][:, 2]).min(), lens.max_theta())
+    return view_size / 2 / math.tan(min(nearest, VIEW_HALF_ANGLE))
+
+
+def _outline_rays(lens: Lens) -> tuple[np.ndarray, np.ndarray]:
     """Return the rays (8, 3) of the frame's corners and of the points where it comes nearest to the axis."""
     xs, ys = (-1, lens.cx, lens.width), (-1, lens.cy, lens.height)
     return lens.unproject(np.array([(x, y) for i, x in enumerate(xs) for j, y in enumerate(ys) if (i, j) != (1, 1)]))

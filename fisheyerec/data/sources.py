@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
+import cv2
 import numpy as np
 
 from fisheyerec.data.layouts import check_plain_folder
@@ -12,6 +13,7 @@ from fisheyerec.errors import FisheyeError
 from fisheyerec.io.formats import find_pictures
 from fisheyerec.io.image_reading import read_picture
 
+Item = TypeVar("Item")
 CLASSES = 150
 VALIDATION_EVERY = 10
 
@@ -58,6 +60,23 @@ def epoch_position(index: int, count: int, split: str, seed: int) -> int:
     return int(np.random.default_rng([seed, epoch]).permutation(count)[position]) if split == "training" else position
 
 
+def held_out(items: list[Item], split: str) -> list[Item]:
+    """Return every tenth item for validation, and the rest for training."""
+    return [item for index, item in enumerate(items) if (index % VALIDATION_EVERY == 0) == (split == "validation")]
+
+
+def centre_square(image: np.ndarray) -> np.ndarray:
+    short = min(image.shape[:2])
+    top, left = ((extent - short) // 2 for extent in image.shape[:2])
+    return image[top : top + short, left : left + short]
+
+
+def resized_square(image: np.ndarray, side: int) -> np.ndarray:
+    """Return the centre square of a picture (H, W, 3) as (side, side, 3)."""
+    square = centre_square(image)
+    return cv2.resize(square, (side, side), interpolation=cv2.INTER_AREA if side < len(square) else cv2.INTER_LINEAR)
+
+
 def ade20k_root(root: Path) -> Path:
     """Step into `ADEChallengeData2016`, if that is there."""
     return root / "ADEChallengeData2016" if (root / "ADEChallengeData2016").is_dir() else root
@@ -87,9 +106,7 @@ def _split_folder(root: Path, split: str) -> list[Path]:
     for parent in (root, root / "images"):
         if (parent / "training").is_dir() or (parent / "validation").is_dir():
             return _pictures_in(parent / split)
-    paths = _pictures_in(root)
-    chosen = [path for i, path in enumerate(paths) if (i % VALIDATION_EVERY == 0) == (split == "validation")]
-    if not chosen:
+    if not (chosen := held_out(_pictures_in(root), split)):
         raise FisheyeError(f"{root}: training needs two pictures or more, since one is held out for validation")
     return chosen
 

@@ -4,20 +4,20 @@ import json
 import math
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
+from PIL import Image, ImageOps
 from tqdm import tqdm
 
 from fisheyerec.errors import FisheyeError
 from fisheyerec.evaluation.lens_metrics import lens_errors, ray_error
-from fisheyerec.evaluation.methods import PictureMethod
-from fisheyerec.evaluation.scoring import SHEET_ROWS
+from fisheyerec.evaluation.saving import Save
 from fisheyerec.evaluation.zoom import best_zoom
+from fisheyerec.geometry.classic import lens_type
 from fisheyerec.geometry.lens_models import Division, Pinhole
 from fisheyerec.geometry.lenses import Lens
 from fisheyerec.geometry.views import View, view_warp
@@ -30,6 +30,8 @@ from fisheyerec.rectification.warper import Warper
 CASES = ("frame", "pooled", "inner", "pinhole")
 INNER_BOX = np.array([[-0.72, -0.60], [0.80, 0.54]])  # off centre, in radii of a ring well inside the picture
 TILE = (400, 300)
+EXAMPLES_PER_TYPE = 2
+CameraMethod = Callable[[str, list[np.ndarray]], Lens | np.ndarray]  # takes a case's name and its uint8 RGB pictures
 
 
 def camera_cases(root: Path, case: str, frames: int) -> Iterator[tuple[str, str, list[np.ndarray], Lens]]:
@@ -69,36 +71,51 @@ def _pinhole(image: np.ndarray, lens: Lens) -> tuple[np.ndarray, Lens]:
 
 
 def score_cameras(
-    method: PictureMethod, root: Path, case: str, frames: int
-) -> tuple[list[dict[str, Any]], list[dict[str, np.ndarray]]]:
-    """Return a row per case, and tiles of the first rigs."""
+    method: CameraMethod, root: Path, case: str, frames: int, save: Save | None
+) -> tuple[list[dict[str, Any]], dict[tuple[str, str], dict[str, np.ndarray]]]:
+    """Return a row per case, and by lens type and rig the tiles of each type's first rigs."""
     rows = []
-    examples: dict[str, dict[str, np.ndarray]] = {}
-    for rig, name, images, truth in tqdm(camera_cases(root, case, frames), unit="case", disable=None, leave=False):
+    examples: dict[tuple[str, str], dict[str, np.ndarray]] = {}
+    for rig, source, images, truth in tqdm(camera_cases(root, case, frames), unit="case", disable=None, leave=False):
+        name, kind = source if case == "pooled" else source.rpartition(".")[0], lens_type(truth)
         started = time.perf_counter()
-        lens = method(images)
+        found = method(name, images)
         seconds = time.perf_counter() - started
-        if isinstance(lens, Division):
-            lens = best_zoom(lens, lambda zoomed, truth=truth: ray_error(truth, zoomed), truth.fx)  # type: ignore[misc]
-        rows.append({"source": name, "rig": rig} | lens_errors(truth, lens) | {"seconds": seconds})
-        if rig not in examples and len(examples) < SHEET_ROWS:
-            wanted = view_warp(truth, View(size=TILE, fov=min(110, 0.8 * truth.fov_deg)))
-            tiles = (Warper(warp)(images[0]) for warp in (wanted, replace(wanted, source=lens)))
-            before = cv2.resize(images[0], TILE, interpolation=cv2.INTER_AREA)
-            examples[rig] = dict(zip(("input", "target", "result"), (before, *tiles), strict=True))
+        if isinstance(found, Division):
+            found = best_zoom(found, lambda zoomed, truth=truth: ray_error(truth, zoomed), truth.fx)  # type: ignore[misc]
+        errors = lens_errors(truth, found) if isinstance(found, Lens) else {}
+        rows.append({"source": source, "rig": rig, "lens_type": kind} | errors | {"seconds": seconds})
+        if save:
+            save(name, _pictures(images[0], truth, found, truth.size))
+        if (kind, rig) not in examples and sum(kind == other for other, _ in examples) < EXAMPLES_PER_TYPE:
+            pictures = _pictures(images[0], truth, found, TILE)
+            examples[kind, rig] = {key: _tile(picture) for key, picture in pictures.items()}
     if not rows:
         raise FisheyeError(f"{root}: no camera has the pictures that case={case} needs")
-    return rows, list(examples.values())
+    return rows, dict(sorted(examples.items()))
 
 
-def summarize_cameras(rows: list[dict[str, Any]]) -> dict[str, float]:
-    """Cameras of one rig share a lens and a scene, so every rig weighs the same."""
+def _pictures(image: np.ndarray, truth: Lens, found: Lens | np.ndarray, size: tuple[int, int]) -> dict[str, np.ndarray]:
+    """Rectify with the true lens and with the one found, into one view. A method's own picture stays as it is."""
+    wanted = view_warp(truth, View(size=size, fov=min(110, 0.8 * truth.fov_deg)))
+    result = Warper(replace(wanted, source=found))(image) if isinstance(found, Lens) else found
+    return {"input": image, "target": Warper(wanted)(image), "result": result}
+
+
+def _tile(picture: np.ndarray) -> np.ndarray:
+    return np.asarray(ImageOps.pad(Image.fromarray(picture), TILE, color="white"))
+
+
+def summarize_cameras(rows: list[dict[str, Any]]) -> dict[str, float | None]:
+    """Cameras of one rig share a lens and a scene, so every rig weighs the same. With no lens there is no error."""
     counts = Counter(row["rig"] for row in rows)
     weights = [1 / counts[row["rig"]] for row in rows]
-    return {
-        f"{name}_{label}": round(
-            float(np.quantile([row[name] for row in rows], q, weights=weights, method="inverted_cdf")), 2
-        )
-        for name in ("bend", "ray")
-        for label, q in (("median", 0.5), ("p90", 0.9))
-    }
+
+    def quantile(name: str, share: float) -> float | None:
+        if any(row.get(name, "") == "" for row in rows):
+            return None
+        values = [float(row[name]) for row in rows]
+        return round(float(np.quantile(values, share, weights=weights, method="inverted_cdf")), 2)
+
+    shares = {"median": 0.5, "p90": 0.9}
+    return {f"{name}_{label}": quantile(name, share) for name in ("bend", "ray") for label, share in shares.items()}

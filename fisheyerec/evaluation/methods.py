@@ -22,22 +22,20 @@ from fisheyerec.models.letterbox import Letterbox
 from fisheyerec.models.outputs import lenses, parsing_labels
 from fisheyerec.models.rong import RongNet
 
-METHODS = ("network", "auto", "lines", "none", "mean", "oracle", "outline", "bukhari", "zhang", "rong")
+METHODS = ("network", "auto", "lines", "none", "mean", "oracle", "outline", "bukhari", "zhang", "rong", "pictures")
 FIXED_GUESS_DEG = 160
 PictureMethod = Callable[[list[np.ndarray]], Lens]  # uint8 RGB pictures from one camera
 
 
-def sample_method(name: str, protocol: str, network: LensNetwork | None, checkpoint: Path | None) -> Method:
-    """Return a method for synthesised samples."""
-    if network is not None:
-        return network_method(network)
+def sample_method(name: str, protocol: str, checkpoint: Path | None) -> Method:
+    """Return a method that needs no training, for samples with a ground truth."""
     if name == "oracle":
         return lambda batch: [Answer(true_lens(batch, row)) for row in range(len(batch.lens))]
     if name == "none":
         return _unchanged
     if name == "mean" and protocol == "paper":
-        return _per_picture(lambda images: paper_lens(len(images[0]), sum(PAPER_SCALE) / 2, sum(PAPER_SHAPE) / 2))
-    return _per_picture(picture_method(name, checkpoint, "cpu", protocol))
+        return per_picture(lambda images: paper_lens(len(images[0]), sum(PAPER_SCALE) / 2, sum(PAPER_SHAPE) / 2))
+    return per_picture(picture_method(name, checkpoint, "cpu", protocol))
 
 
 def picture_method(name: str, checkpoint: Path | None, device: str, protocol: str = "lenses") -> PictureMethod:
@@ -70,22 +68,33 @@ def load_rong(checkpoint: Path | None, device: torch.device) -> RongNet:
 
 
 def network_method(network: LensNetwork) -> Method:
-    @torch.no_grad()
     def answer(batch: Batch) -> list[Answer]:
-        size, own, image = batch.fisheye.shape[-1], network.config.size, batch.fisheye
-        if size != own:
-            image = functional.interpolate(image, own, mode="bilinear", antialias=True)
-        image = image.contiguous(memory_format=torch.channels_last)
-        with mixed_precision(image.device):
-            outputs = network.read(image)
-        found = [lens.resized(size, size) for lens in lenses(outputs, own)]
-        if "parsing" not in outputs:
-            return [Answer(lens) for lens in found]
-        labels = parsing_labels(outputs).astype(np.int64)
-        logits = (functional.interpolate(one[None].float(), size, mode="bilinear")[0] for one in outputs["parsing"])
-        return [Answer(lens, labels[one.argmax(0).cpu().numpy()]) for lens, one in zip(found, logits, strict=True)]
+        count, _, _, size = batch.fisheye.shape
+        return read_answers(network, to_network_size(batch.fisheye, network), [size] * count)
 
     return answer
+
+
+def to_network_size(images: torch.Tensor, network: LensNetwork) -> torch.Tensor:
+    """Resample square images (B, 3, S, S) to the side that the network takes."""
+    if images.shape[-1] == network.config.size:
+        return images
+    return functional.interpolate(images, network.config.size, mode="bilinear", antialias=True)
+
+
+@torch.no_grad()
+def read_answers(network: LensNetwork, images: torch.Tensor, sides: list[int]) -> list[Answer]:
+    """Run the network on images (B, 3, S, S) of its own size, and give each one's lens and parsing at its side."""
+    with mixed_precision(images.device):
+        outputs = network.read(images.contiguous(memory_format=torch.channels_last))
+    answers = []
+    for row, (lens, side) in enumerate(zip(lenses(outputs, network.config.size), sides, strict=True)):
+        parsing = None
+        if "parsing" in outputs:
+            logits = functional.interpolate(outputs["parsing"][row, None].float(), side, mode="bilinear")[0]
+            parsing = parsing_labels(outputs).astype(np.int64)[logits.argmax(0).cpu().numpy()]
+        answers.append(Answer(lens.resized(side, side), parsing))
+    return answers
 
 
 @torch.no_grad()
@@ -100,12 +109,15 @@ def _unchanged(batch: Batch) -> list[Answer]:
     return [Answer(Pinhole.centred(size, size, f * size / batch.target.shape[-1])) for f in batch.view_focal.tolist()]
 
 
-def _per_picture(method: PictureMethod) -> Method:
+def per_picture(method: Callable[[list[np.ndarray]], Lens | np.ndarray]) -> Method:
     def answer(batch: Batch) -> list[Answer]:
         size, answers = batch.fisheye.shape[-1], []
         for canvas, (width, height) in zip(batch.fisheye, batch.frame.int().tolist(), strict=True):
             picture = canvas[:, (size - height) // 2 : (size + height) // 2, (size - width) // 2 : (size + width) // 2]
-            answers.append(Answer(reframed(method([to_uint8(picture)]), size, size)))
+            found = method([to_uint8(picture)])
+            answers.append(
+                Answer(reframed(found, size, size)) if isinstance(found, Lens) else Answer(None, picture=found)
+            )
         return answers
 
     return answer

@@ -2,13 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from fisheyerec.data.random_lenses import CLASSIC_SHAPES
-from fisheyerec.evaluation.figures import comparison_figure, parsing_figure
+from fisheyerec.errors import FisheyeError
+from fisheyerec.evaluation.cameras import summarize_cameras
+from fisheyerec.evaluation.figures import comparison_figure, lens_type_figure, parsing_figure
+from fisheyerec.evaluation.markdown import table, text
+from fisheyerec.evaluation.paired import PICTURE_METRICS, paired_tests
 from fisheyerec.evaluation.results import Result, interval, load_groups
 from fisheyerec.io.atomic import atomic_path
 
@@ -23,33 +26,33 @@ PUBLISHED = [
 ABLATION = re.compile(r"(.+)_(full|no_parsing_loss|no_parsing)(_\d+)?")
 
 
-def write_report(evaluations: list[Path], folder: Path) -> Path:
+def write_report(evaluations: list[Path], folder: Path, against: str | None = None) -> Path:
+    """Write `folder/report.md` and its figures. The paired tests are `against` a label; by default, our network's."""
+    groups = load_groups(evaluations)
+    labels = sorted({one.label for results in groups.values() for one in results})
+    if against and against not in labels:
+        raise FisheyeError(f"no evaluation is labelled {against}; there are {', '.join(labels)}")
     parts = [
         "# Results",
-        "Intervals are 95% bootstrap intervals over images. PSNR and SSIM are means, bend and ray medians. "
-        "bukhari, zhang and rong estimate no zoom, so each image gets the one that scores best.",
+        "Intervals are 95% bootstrap intervals over images. bend and ray are medians, and the other scores means. "
+        "A method that cannot know the zoom (bukhari, zhang, rong, and on pairs any lens not learnt from pairs) "
+        "is given the one that scores best for each image.",
     ]
-    for number, (description, results) in enumerate(load_groups(evaluations).items(), 1):
-        parts.append(f"## {_text(description)}")
-        if results[0].summary["protocol"] == "cameras":
-            keys = ("bend_median", "bend_p90", "ray_median", "ray_p90")
-            parts.append(
-                _table(["Method", *keys], ([one.label, *(one.summary[key] for key in keys)] for one in results))
-            )
+    for number, (description, results) in enumerate(groups.items(), 1):
+        cameras, figure = results[0].summary["protocol"] == "cameras", folder / f"methods{number}.jpg"
+        parts.append(f"## {text(description)}")
+        parts += (
+            _camera_errors(results) if cameras else ["### Table 1: quality", _quality(results), *_by_lens_type(results)]
+        )
+        parts += [*paired_tests(results, against), *_times(results)]
+        if typed := [one for one in results if "example_types" in one.summary]:
+            lens_type_figure(typed, figure)
         else:
-            parts += [
-                "### Table 1: quality",
-                _quality(results),
-                "### PSNR by nearest lens type",
-                _by_lens_type(results),
-            ]
-        times = ([one.label, f"{1000 * one.summary['seconds']:.1f}", one.summary["hardware"]] for one in results)
-        parts += ["### Table 2: time to estimate the lens", _table(["Method", "ms per image", "Hardware"], times)]
-        comparison_figure(results, folder / f"methods{number}.jpg")
-        parts.append(f"![Input, ground truth and each method](methods{number}.jpg)")
-        parts += _parsing(results, folder / f"parsing{number}.jpg")
+            comparison_figure(results, figure)
+        parts.append(f"![Input, ground truth and each method]({figure.name})")
+        parts += [] if cameras else _parsing(results, folder / f"parsing{number}.jpg")
     parts += ["## Published figures", "On another test set, whose lenses are not published: context, not a comparison."]
-    parts.append(_table(["Method", "PSNR", "SSIM", "Seconds per image"], PUBLISHED))
+    parts.append(table(["Method", "PSNR", "SSIM", "Seconds per image"], PUBLISHED))
     with atomic_path(folder / "report.md") as scratch:
         scratch.write_text("\n\n".join(parts) + "\n", encoding="utf-8")
     return folder / "report.md"
@@ -59,22 +62,53 @@ def _quality(results: list[Result]) -> str:
     rows = (
         [
             one.label,
-            interval(one.column("psnr"), 2),
-            interval(one.column("ssim"), 3),
-            *(f"{one.summary[key]:.2f}" for key in ("bend", "ray")),
-            *(one.summary[key] or "" for key in ("miou", "samples_seen", "trained_on")),
+            *(
+                interval(one.column(name), metric.digits) if one.has(name) else None
+                for name, metric in PICTURE_METRICS.items()
+            ),
+            *(None if one.summary.get(key) is None else f"{one.summary[key]:.2f}" for key in ("fid", "bend", "ray")),
+            "best" if one.summary.get("best_zoom") else None,
+            *(one.summary[key] for key in ("miou", "samples_seen", "trained_on")),
         ]
         for one in results
     )
-    return _table(["Method", "PSNR", "SSIM", "bend", "ray", "mIoU", "Samples seen", "Trained on"], rows)
+    titles = [metric.title for metric in PICTURE_METRICS.values()]
+    return table(["Method", *titles, "FID", "bend", "ray", "Zoom", "mIoU", "Samples seen", "Trained on"], rows)
 
 
-def _by_lens_type(results: list[Result]) -> str:
+def _times(results: list[Result]) -> list[str]:
+    timed = [one for one in results if one.summary["seconds"] is not None]
+    rows = [[one.label, f"{1000 * one.summary['seconds']:.1f}", one.summary["hardware"]] for one in timed]
+    return ["### Table 2: time to answer", table(["Method", "ms per image", "Hardware"], rows)] if rows else []
+
+
+def _camera_errors(results: list[Result]) -> list[str]:
+    """The errors over all cameras, and by the ideal type that each true lens is nearest to."""
+    keys = ("bend_median", "bend_p90", "ray_median", "ray_p90")
+    parts = [table(["Method", *keys], ([one.label, *(one.summary[key] for key in keys)] for one in results))]
+    if not (typed := [one for one in results if one.has("lens_type") and one.has("bend")]):
+        return parts
+    kinds, rigs = typed[0].names("lens_type"), typed[0].names("rig")
+    titles = {kind: f"{kind} ({len(set(rigs[kinds == kind]))})" for kind in sorted(set(kinds))}
+
+    def medians(result: Result, kind: str) -> str:
+        errors = summarize_cameras([row for row in result.rows if row["lens_type"] == kind])
+        return f"{errors['bend_median']:.2f} / {errors['ray_median']:.2f}"
+
+    rows = ([one.label, *(medians(one, kind) for kind in titles)] for one in typed)
+    explanation = "Median bend / ray. In brackets is the number of rigs."
+    return [*parts, "### Errors by nearest lens type", explanation, table(["Method", *titles.values()], rows)]
+
+
+def _by_lens_type(results: list[Result]) -> list[str]:
+    if not results[0].has("true_k2_over_k1"):
+        return []
     shapes = CLASSIC_SHAPES | {"nearly undistorted": 1 / 3}
     nearest = np.abs(results[0].column("true_k2_over_k1")[:, None] - list(shapes.values())).argmin(1)
     groups = {name: nearest == index for index, name in enumerate(shapes) if index in nearest}
     rows = ([one.label, *(f"{one.column('psnr')[chosen].mean():.2f}" for chosen in groups.values())] for one in results)
-    return _table(["Method", *(f"{name} ({chosen.sum()})" for name, chosen in groups.items())], rows)
+    titles = [f"{name} ({chosen.sum()})" for name, chosen in groups.items()]
+    return ["### PSNR by nearest lens type", table(["Method", *titles], rows)]
 
 
 def _parsing(results: list[Result], figure: Path) -> list[str]:
@@ -86,7 +120,7 @@ def _parsing(results: list[Result], figure: Path) -> list[str]:
     pairs = [
         (run["full"], other)
         for run in runs.values()
-        if "full" in run
+        if "full" in run and "parsing" in run["full"].summary["tiles"]
         for other in run.values()
         if other is not run["full"]
     ]
@@ -94,31 +128,16 @@ def _parsing(results: list[Result], figure: Path) -> list[str]:
         return []
     rows = []
     for full, other in pairs:
-        psnr, bend = full.column("psnr") - other.column("psnr"), other.column("bend") - full.column("bend")
-        rows.append(
-            [
-                full.label,
-                other.label,
-                interval(psnr, 2),
-                f"{np.mean(psnr > 0):.0%}",
-                interval(bend, 2),
-                f"{np.mean(bend > 0):.0%}",
-            ]
-        )
+        bend = other.column("bend") - full.column("bend") if full.has("bend") and other.has("bend") else None
+        rows.append([full.label, other.label, *_gain(full.column("psnr") - other.column("psnr")), *_gain(bend)])
     parsing_figure(*pairs[0], figure)
     return [
         "### Does parsing help?",
         "Positive favours the full model. The intervals do not cover the luck of a training run: compare the seeds.",
-        _table(["Full model", "Against", "PSNR gained", "Images improved", "bend removed", "Images improved"], rows),
+        table(["Full model", "Against", "PSNR gained", "Images improved", "bend removed", "Images improved"], rows),
         f"![Parsing, and the result with and without it]({figure.name})",
     ]
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [" | ".join(_text(cell) for cell in row) for row in (header, ["---"] * len(header), *rows)]
-    return "\n".join(f"| {line} |" for line in lines)
-
-
-def _text(value: object) -> str:
-    """Keep labels and paths from being read as Markdown or HTML."""
-    return re.sub(r"([\\`*\[\]<>|&]|\b_|_\b)", r"\\\1", " ".join(str(value).split()))
+def _gain(values: np.ndarray | None) -> list[str | None]:
+    return [None, None] if values is None else [interval(values, 2), f"{np.mean(values > 0):.0%}"]

@@ -2,8 +2,9 @@
 
 import csv
 import json
-from collections import defaultdict
-from dataclasses import dataclass
+import os
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from fisheyerec.errors import FisheyeError
 from fisheyerec.evaluation.run import ROWS, SHEET, SUMMARY
 from fisheyerec.io.image_reading import read_picture
 
-ORDER = ("none", "mean", "bukhari", "zhang", "rong", "network", "lines", "auto", "outline", "oracle")
+ORDER = ("none", "mean", "bukhari", "zhang", "rong", "pictures", "network", "lines", "auto", "outline", "oracle")
 RESAMPLES = 2000
 
 
@@ -26,6 +27,13 @@ class Result:
     @property
     def label(self) -> str:
         return str(self.summary["label"])
+
+    def has(self, name: str) -> bool:
+        """Say whether every picture has a value in this column."""
+        return all(row.get(name) for row in self.rows)
+
+    def names(self, column: str) -> np.ndarray:
+        return np.array([row[column] for row in self.rows])
 
     def column(self, name: str) -> np.ndarray:
         return np.array([float(row[name]) for row in self.rows])
@@ -54,16 +62,32 @@ def load_groups(folders: list[Path]) -> dict[str, list[Result]]:
             test_set = summary.get("test_set", f"of {folder}")
             by_test_set[test_set].append(Result(folder, summary, list(csv.DictReader(file))))
     return {
-        f"{_describe(group[0].summary)} (test set {test_set})": sorted(
-            group, key=lambda one: ORDER.index(one.summary["method"])
-        )
+        f"{_describe(group[0].summary)} (test set {test_set})": sorted(_told_apart(group), key=_place)
         for test_set, group in by_test_set.items()
     }
+
+
+def _place(result: Result) -> int:
+    """Other people's methods come after the baselines and before ours."""
+    return ORDER.index(result.summary["method"] if result.summary["method"] in ORDER else "pictures")
+
+
+def _told_apart(group: list[Result]) -> list[Result]:
+    """Add the folder to labels that several results share, as those of a sweep do."""
+    counts, shared = Counter(one.label for one in group), os.path.commonpath([one.folder for one in group])
+    return [
+        replace(one, summary=one.summary | {"label": f"{one.label} ({one.folder.relative_to(shared).as_posix()})"})
+        if counts[one.label] > 1
+        else one
+        for one in group
+    ]
 
 
 def _describe(summary: dict[str, Any]) -> str:
     if summary["protocol"] == "cameras":
         kind = f"real cameras, case {summary['case']}"
+    elif summary["protocol"] == "pairs":
+        kind = f"pairs, {summary['size']} px"
     else:
         kind = f"{summary['protocol']} protocol, {summary['size']} px, seed {summary['seed']}"
     return f"{kind}, {summary['images']} images from {summary['data']}"

@@ -1,16 +1,20 @@
 """The pretrained base network."""
 
+from difflib import get_close_matches
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import timm
 import torch
+from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.nn import functional
 
 from fisheyerec.errors import FisheyeError
 
 STRIDE = 32
+SUITABLE = "use a convolutional network, such as resnet50, vgg16 or convnext_tiny"
 
 
 class HardGelu(nn.Module):
@@ -31,11 +35,16 @@ class Base(nn.Module):
         local = weights not in (None, "imagenet")
         if local and not Path(str(weights)).is_file():
             raise FisheyeError(f"{weights}: no such file of base weights")
+        _check_name(name)
         try:
             overlay = {"file": weights} if local else None
             stages: Any = timm.create_model(name, bool(weights), features_only=True, pretrained_cfg_overlay=overlay)
         except OSError as error:
             raise FisheyeError(f"cannot download timm/{name}; give a local file as base_weights=FILE") from error
+        except (RuntimeError, SafetensorError, UnpicklingError) as error:
+            reason = " ".join(str(error).split())[:150]
+            raise FisheyeError(f"cannot build model.base={name} with base_weights={weights}: {reason}") from error
+        _check_stages(name, stages.feature_info.reduction(), getattr(stages, "output_fmt", "NCHW"), tap_stride)
         self.stages = _faster_convnext(name, stages) if name.startswith("convnext") else stages
         self.tap = stages.feature_info.reduction().index(tap_stride)
         self.tap_width, self.deep_width = (stages.feature_info.channels()[i] for i in (self.tap, -1))
@@ -47,6 +56,26 @@ class Base(nn.Module):
         image = (image - self.mean) / self.deviation
         features = self.stages(image)
         return image, features[self.tap], features[-1]
+
+
+def _check_name(name: str) -> None:
+    """Refuse what the name alone rules out, before any download."""
+    if ":" in name:  # a hub's or a folder's model, which timm does not list
+        return
+    if not timm.is_model(name):
+        similar = get_close_matches(name.partition(".")[0], timm.list_models(), 3)
+        raise FisheyeError(
+            f"model.base={name} is not a timm model" + f"; similar are {', '.join(similar)}" * bool(similar)
+        )
+    if timm.get_pretrained_cfg_value(name.partition(".")[0], "fixed_input_size"):
+        raise FisheyeError(f"model.base={name} takes only one input size; {SUITABLE}")
+
+
+def _check_stages(name: str, strides: list[int], layout: str, tap_stride: int) -> None:
+    if strides[-1] != STRIDE or layout != "NCHW":
+        raise FisheyeError(f"model.base={name} does not end in a (B, C, H, W) map at stride {STRIDE}; {SUITABLE}")
+    if tap_stride not in strides:
+        raise FisheyeError(f"model.tap_stride must be one of {name}'s strides, {strides}, not {tap_stride}")
 
 
 def _faster_convnext(name: str, original: nn.Module) -> nn.Module:

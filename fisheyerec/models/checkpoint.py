@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -13,22 +14,32 @@ from torch import Tensor
 from fisheyerec.errors import FisheyeError
 from fisheyerec.io.atomic import atomic_path
 from fisheyerec.models.config import LensCoding, ModelConfig
+from fisheyerec.models.custom import CustomConfig, CustomNet
 from fisheyerec.models.network import FishEyeRecNet
 from fisheyerec.models.rong import RongConfig, RongNet
+from fisheyerec.models.settings import TARGET, from_settings
+from fisheyerec.models.shipped import find_checkpoint
 from fisheyerec.models.wide import WideConfig, WideNet
 
 CHECKPOINT_VERSION = 1
-Network = FishEyeRecNet | RongNet | WideNet
+Network = FishEyeRecNet | RongNet | WideNet | CustomNet
 
 
 def build_network(description: dict[str, Any], base_weights: str | None = None) -> Network:
     """Build the network that a `configs/model/` file, or a checkpoint's copy of one, describes."""
     if description.get("kind") == WideConfig.kind:
-        return WideNet(WideConfig(**description))
-    if "bins" in description:
-        return RongNet(RongConfig(**{key: value for key, value in description.items() if key != "coding"}))
-    values: dict[str, Any] = description | {"coding": LensCoding(**description["coding"])}
-    return FishEyeRecNet(ModelConfig(**values), base_weights)
+        return WideNet(from_settings(WideConfig, description, "model."))
+    values = dict(description)
+    if "bins" in values and TARGET not in values:
+        values.pop("coding", None)
+        return RongNet(from_settings(RongConfig, values, "model."))
+    coding = from_settings(LensCoding, values.pop("coding", {}), "model.coding.")
+    if TARGET in values:
+        target, size, saved = values.pop(TARGET), values.pop("size", None), values.pop("arguments", {})
+        if size is None:
+            raise FisheyeError("the setting model.size is missing; it is usually ${data.size}")
+        return CustomNet(CustomConfig(target, size, coding, saved | values))
+    return FishEyeRecNet(from_settings(ModelConfig, values | {"coding": coding}, "model."), base_weights)
 
 
 def save_checkpoint(
@@ -64,9 +75,28 @@ def with_prefix(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
     return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
 
 
-def load_network(path: Path, device: torch.device | str = "cpu") -> Network:
-    """Return the checkpoint's network in float32, ready for inference."""
+def trained_protocol(description: dict[str, Any]) -> str:
+    """Return the protocol that a checkpoint was trained on. Early ones tell only by the coding of their lens."""
+    if "data" in description["notes"]:
+        return str(description["notes"]["data"]["protocol"])
+    return "paper" if description["model"].get("coding", {}).get("kind") == "linear" else "lenses"
+
+
+def load_network(checkpoint: str | PathLike[str], device: torch.device | str = "cpu") -> Network:
+    """Return a checkpoint's network in float32 and in evaluation mode.
+
+    Args:
+        checkpoint: a `.safetensors` file, or the shipped "compact" or "wide".
+        device: where to put it.
+
+    >>> network = load_network("outputs/train/best.safetensors")
+    >>> network(batch.fisheye, batch.view()).rectified
+    """
+    path = find_checkpoint(checkpoint)
     description, tensors = read_checkpoint(path)
     network = build_network(description["model"])
-    network.load_state_dict(with_prefix(tensors, "network."))
+    try:
+        network.load_state_dict(with_prefix(tensors, "network."))
+    except RuntimeError as error:
+        raise FisheyeError(f"{path}: its weights do not fit its network; has the network's code changed?") from error
     return network.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]

@@ -1,21 +1,17 @@
-"""The distortion parameter estimator, and the coding of its outputs."""
+"""The distortion parameter estimator."""
 
 import torch
 from torch import Tensor, nn
 
-from fisheyerec.geometry.coding import bulge_of, shape_of
 from fisheyerec.models.base import STRIDE
 from fisheyerec.models.blocks import convolution, deconvolution
+from fisheyerec.models.coder import LensCoder
 from fisheyerec.models.config import ModelConfig
 
 
-class Estimator(nn.Module):
-    mean: Tensor
-    scale: Tensor
-
+class Estimator(LensCoder):
     def __init__(self, config: ModelConfig, stride: int, tap_width: int, deep_width: int) -> None:
-        super().__init__()
-        self.config = config
+        super().__init__(config.coding, config.size)
         self.from_tap = deconvolution(tap_width, config.tap_width, config.tap_stride // stride)
         self.from_image = nn.Conv2d(3, 3, 3, padding=1)
         width = config.tap_width + 3 + (config.refinement_widths[-1] if config.parsing else 0)
@@ -38,8 +34,6 @@ class Estimator(nn.Module):
         self.output = nn.Linear(config.hidden, 8 if config.uncertainty else 4)
         nn.init.normal_(self.output.weight, std=1e-3)  # start at the mean lens
         nn.init.zeros_(self.output.bias)
-        self.register_buffer("mean", torch.tensor(config.coding.mean), persistent=False)
-        self.register_buffer("scale", torch.tensor(config.coding.scale), persistent=False)
 
     def forward(self, image: Tensor, tap: Tensor, deep: Tensor, parsing: Tensor | None) -> Tensor:
         """Return float32 outputs (B, 4), or (B, 8) with the log of each one's expected absolute error."""
@@ -49,21 +43,3 @@ class Estimator(nn.Module):
         x = self.hidden(x)
         with torch.autocast("cuda" if x.is_cuda else "cpu", enabled=False):  # bfloat16 would quantise the lens
             return self.output(x.float())
-
-    def decode(self, outputs: Tensor) -> Tensor:
-        """Map outputs (B, 4) to [k1, k2, u0, v0] (B, 4), in input pixels."""
-        size = self.config.size
-        first, second, du, dv = (self.mean + self.scale * outputs).unbind(1)
-        if self.config.coding.kind == "wide":
-            first = first.exp()
-            second = first * shape_of(first, second)
-        return torch.stack([first * size, second * size, du * size + (size - 1) / 2, dv * size + (size - 1) / 2], 1)
-
-    def encode(self, parameters: Tensor) -> Tensor:
-        """Invert `decode`."""
-        size = self.config.size
-        first, second = parameters[:, 0] / size, parameters[:, 1] / size
-        if self.config.coding.kind == "wide":
-            first, second = first.log(), bulge_of(first, second / first)
-        code = torch.cat([first[:, None], second[:, None], (parameters[:, 2:] - (size - 1) / 2) / size], 1)
-        return (code - self.mean) / self.scale

@@ -46,7 +46,9 @@ class FishEyeRecNet(LensNetwork):
             raise FisheyeError(f"the image size must be a multiple of {STRIDE} from 64 up, not {config.size}")
         self.config = config
         self.stride = STRIDE // math.prod(config.decoder_upsampling)
-        self.base = Base(config.base, config.tap_stride, base_weights)
+        if config.tap_stride < self.stride:
+            raise FisheyeError(f"model.tap_stride must be {self.stride} or more, as the parsing's stride is")
+        self.base = Base(str(config.base), config.tap_stride, base_weights)
         self.parsing = Parsing(config, self.base.deep_width) if config.parsing else None
         self.estimator = Estimator(config, self.stride, self.base.tap_width, self.base.deep_width)
         self.rectification = RectificationLayer()

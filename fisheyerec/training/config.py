@@ -1,10 +1,11 @@
 """What defines a training run. `configs/train.yaml` holds the values and explains them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from fisheyerec.data.config import DataConfig
 from fisheyerec.errors import FisheyeError
+from fisheyerec.models.settings import from_settings
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class LossConfig:
     ray: float
     centre: float
     uncertainty: float
+    extra: dict[str, dict[str, object]] = field(default_factory=dict)  # by name: a class, its weight and arguments
 
 
 @dataclass(frozen=True)
@@ -62,4 +64,7 @@ class TrainConfig:
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "TrainConfig":
         parts = {"data": DataConfig, "loss": LossConfig, "optimizer": OptimizerConfig}
-        return cls(**values | {name: part(**values[name]) for name, part in parts.items()})
+        built: dict[str, object] = {
+            name: from_settings(part, values.get(name) or {}, f"{name}.") for name, part in parts.items()
+        }
+        return from_settings(cls, values | built)

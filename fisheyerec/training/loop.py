@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,19 +18,24 @@ from fisheyerec.models.checkpoint import Network, build_network
 from fisheyerec.models.devices import hardware_name
 from fisheyerec.training.config import TrainConfig
 from fisheyerec.training.distributed import World, join_world
+from fisheyerec.training.optimizers import learning_rate
 from fisheyerec.training.resume import CHECKPOINT_NAME, load_initial_weights, resume_run, save_run
 from fisheyerec.training.step import Stepper, compile_scope
+from fisheyerec.training.validation import Validator
 
 log = logging.getLogger(__name__)
 
 
-def train(config: TrainConfig) -> Path:
-    """Train until `steps` or `max_minutes`, resuming if `output_dir` holds a run. Returns the checkpoint's path."""
+def train(config: TrainConfig, on_start: Callable[[], None] | None = None) -> Path:
+    """Train until `steps` or `max_minutes`, resuming if `output_dir` holds a run. Returns the checkpoint's path.
+
+    `on_start` is called in one process, once the settings are accepted and there is something left to train.
+    """
     with join_world(config.device) as world:
-        return train_in(world, config)
+        return train_in(world, config, on_start)
 
 
-def train_in(world: World, config: TrainConfig) -> Path:
+def train_in(world: World, config: TrainConfig, on_start: Callable[[], None] | None = None) -> Path:
     started, path = time.monotonic(), Path(config.output_dir) / CHECKPOINT_NAME
     share, remainder = divmod(config.batch_size, world.size)
     if remainder or share < 1:
@@ -37,7 +43,7 @@ def train_in(world: World, config: TrainConfig) -> Path:
     torch.backends.cudnn.benchmark = True
     compiled = compile_scope(config, world.device) != "none"
     training = Stream(config.data, "training", config.seed, world.device, compiled)
-    validation = Stream(config.data, "validation", 0, world.device)
+    validator = Validator(config, world.device, resuming=path.exists())
 
     torch.manual_seed(config.seed)
     network = build_network(config.model, None if path.exists() or config.init_from else config.base_weights)
@@ -53,12 +59,15 @@ def train_in(world: World, config: TrainConfig) -> Path:
         return path
     if leader:
         log.info(f"Training on {training.description}, from step {first} of {config.steps}, on {world.device}")
-    data = data_identity(config.data)
+        if on_start:
+            on_start()
+    data, hardware = data_identity(config.data), hardware_name(world.device)
     writer = SummaryWriter(config.output_dir, purge_step=first + 1) if leader else None
 
     starts = range(first * config.batch_size + world.rank * share, config.steps * config.batch_size, config.batch_size)
     batches = training.batches(range(start, start + share) for start in starts)
     history: list[dict[str, torch.Tensor]] = []
+    clock = time.perf_counter()
     with tqdm(total=config.steps, initial=first, unit="step", disable=None if leader else True) as progress:
         for step, (_, batch) in enumerate(batches, first + 1):
             torch.manual_seed(hash((config.seed, step, world.rank)))  # dropout repeats after a resume
@@ -70,27 +79,36 @@ def train_in(world: World, config: TrainConfig) -> Path:
             if not (any(due) or step == config.steps or (late and world.size == 1)):
                 continue
             losses, late = _gather(history, late, world)
+            pace = {
+                "learning_rate": learning_rate(config.optimizer, step - 1, config.steps),
+                "samples_per_second": len(history) * config.batch_size / (time.perf_counter() - clock),
+            }
             history.clear()
             last = late or step == config.steps
-            if not all(map(math.isfinite, losses.values())) or ((due[1] or last) and not _is_finite(network)):
+            validating = (due[2] or last) and config.validation_samples > 0
+            saving = due[1] or last or validating
+            if not all(map(math.isfinite, losses.values())) or (saving and not _is_finite(network)):
                 kept = f"{path} keeps the last good state" if path.exists() else "no checkpoint was written"
                 raise FisheyeError(f"the loss stopped being finite by step {step}; {kept}")
             if writer:
-                progress.set_postfix(loss=f"{losses['total']:.4f}")
-                for name, value in losses.items():
-                    writer.add_scalar(f"loss/{name}", value, step)
-                if due[1] or last:
-                    facts = {"step": step, "samples": step * config.batch_size, "processes": world.size, "data": data}
-                    spent = {
-                        "seconds": notes["seconds"] + time.monotonic() - started,
-                        "hardware": hardware_name(world.device),
-                    }
-                    save_run(path, network, stepper.optimizer, config, facts | spent)
-                if (due[2] or last) and config.validation_samples:
-                    _validate(network, validation, config.validation_samples, writer, step)
+                status = "loss {total:.4f}, learning rate {learning_rate:.3g}, {samples_per_second:.1f} samples/s"
+                status = status.format_map(losses | pace)
+                progress.set_postfix_str(status)
+                if progress.disable:  # no terminal, as in a cluster's log file
+                    log.info(f"step {step}: {status}")
+                for section, values in (("loss", losses), ("training", pace)):
+                    for name, value in values.items():
+                        writer.add_scalar(f"{section}/{name}", value, step)
+                facts = {"step": step, "samples": step * config.batch_size, "processes": world.size, "data": data}
+                facts |= {"seconds": notes["seconds"] + time.monotonic() - started, "hardware": hardware}
+                if saving:
+                    save_run(path, network, stepper.optimizer, config, facts)
+                if validating:
+                    validator(network, writer, step, facts)
                 writer.flush()
             if last:
                 break
+            clock = time.perf_counter()  # saving and validating are not part of the pace
     if writer:
         writer.close()
     return path
@@ -105,17 +123,3 @@ def _gather(history: list[dict[str, torch.Tensor]], late: bool, world: World) ->
 
 def _is_finite(network: Network) -> bool:
     return bool(torch.stack([value.isfinite().all() for value in network.state_dict().values()]).all())
-
-
-def _validate(network: Network, stream: Stream, samples: int, writer: SummaryWriter, step: int) -> None:
-    from fisheyerec.evaluation.methods import network_method
-    from fisheyerec.evaluation.scoring import score
-
-    network.eval()
-    scores = score(network_method(network), stream, samples)
-    network.train()
-    for name, value in scores.summary().items():
-        if value is not None:
-            writer.add_scalar(f"validation/{name}", value, step)
-    writer.add_image("validation/pictures", scores.sheet(), step, dataformats="HWC")
-    log.info(f"step {step}: " + ", ".join(f"{name} {value}" for name, value in scores.summary().items()))

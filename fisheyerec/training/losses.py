@@ -7,12 +7,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fisheyerec.data.batch import Batch
+from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.arrays import length
 from fisheyerec.geometry.lens_models.division import fit_division
 from fisheyerec.models.checkpoint import Network
+from fisheyerec.models.custom import CustomNet
 from fisheyerec.models.network import FishEyeRecNet, Prediction
 from fisheyerec.models.rectification_layer import lens_from_parameters
 from fisheyerec.models.rong import RongNet
+from fisheyerec.models.settings import TARGET, build_named
 from fisheyerec.training.config import LossConfig
 
 CHORDS = 48
@@ -29,23 +32,40 @@ class Objective(nn.Module):
         self.network, self.weights = network, weights
         chords = torch.quasirandom.SobolEngine(4, scramble=True, seed=0).draw(CHORDS).view(1, CHORDS, 2, 2)
         self.register_buffer("chords", chords - 0.5)
+        self.term_weights = {name: weight for name, weight in vars(weights).items() if name != "extra"}
+        self.extra = nn.ModuleDict()
+        for name, settings in weights.extra.items():
+            self._add_term(name, settings)
+
+    def _add_term(self, name: str, settings: dict[str, object]) -> None:
+        """Add a module that maps a `Prediction` and its `Batch` to a scalar. Its own weights are not trained."""
+        if isinstance(self.network, RongNet):
+            raise FisheyeError("model=rong is a classifier with a loss of its own, so it takes no loss.extra")
+        if name in (*self.term_weights, "total") or hasattr(self.extra, name):
+            raise FisheyeError(f"loss.extra.{name}: that name is taken; choose another")
+        arguments = dict(settings) if isinstance(settings, dict) else {}
+        target, weight = arguments.pop(TARGET, None), arguments.pop("weight", 1.0)
+        if target is None or not isinstance(weight, int | float):
+            raise FisheyeError(f"loss.extra.{name} needs a class's name as {TARGET}, and a number as its weight")
+        self.extra[name] = build_named(str(target), nn.Module, arguments).requires_grad_(False)
+        self.term_weights[name] = weight
 
     def forward(self, batch: Batch, stage_two: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         """Return the total and each unweighted loss. `stage_two` is a scalar 0 or 1, so one graph serves both."""
         if isinstance(self.network, RongNet):
             loss = bin_loss(self.network, batch)
             return loss, {"bins": loss.detach()}
-        assert isinstance(self.network, FishEyeRecNet)
+        assert isinstance(self.network, FishEyeRecNet | CustomNet)
         losses = self._losses(self.network, self.network(batch.fisheye, batch.view()), batch)
         total = torch.stack(
             [
-                getattr(self.weights, name) * (loss * stage_two if name == "reconstruction" else loss)
+                self.term_weights[name] * (loss * stage_two if name == "reconstruction" else loss)
                 for name, loss in losses.items()
             ]
         ).sum()
         return total, {name: loss.detach() for name, loss in losses.items()}
 
-    def _losses(self, network: FishEyeRecNet, prediction: Prediction, batch: Batch) -> dict[str, Tensor]:
+    def _losses(self, network: FishEyeRecNet | CustomNet, prediction: Prediction, batch: Batch) -> dict[str, Tensor]:
         error = prediction.outputs[:, :4] - network.estimator.encode(batch.parameters)
         losses = {
             "parameters": (error.square().mean(1) * batch.ray_weight).mean(),
@@ -61,11 +81,15 @@ class Objective(nn.Module):
         if self.weights.centre:
             # Only an image circle shows the centre plainly; among all samples that signal drowns.
             losses["centre"] = (error[:, 2:].abs().mean(1) * (batch.lens[:, 8] < 180)).mean()
-        if network.config.uncertainty:
+        if prediction.outputs.shape[1] > 4:
             # The Laplace likelihood of the error, which it must not shrink: that would neglect hard pictures.
             log_spread = prediction.outputs[:, 4:] - 1
             surprise = error.detach().abs() * torch.exp(-log_spread) + log_spread
             losses["uncertainty"] = (surprise.mean(1) * batch.ray_weight).mean()
+        for name, term in self.extra.items():
+            losses[name] = term(prediction, batch)
+            if not isinstance(losses[name], Tensor) or losses[name].ndim:
+                raise FisheyeError(f"loss.extra.{name} must return a tensor that is one number, such as a mean")
         return losses
 
 

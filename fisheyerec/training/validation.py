@@ -1,0 +1,50 @@
+"""Validating during a run, and keeping its best checkpoint."""
+
+import logging
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+from torch.utils.tensorboard import SummaryWriter
+
+from fisheyerec.data.stream import Stream
+from fisheyerec.errors import FisheyeError
+from fisheyerec.evaluation.methods import network_method
+from fisheyerec.evaluation.scoring import Scores, score
+from fisheyerec.models.checkpoint import Network, load_network, read_checkpoint, save_checkpoint
+from fisheyerec.training.config import TrainConfig
+
+log = logging.getLogger(__name__)
+BEST_NAME = "best.safetensors"
+
+
+class Validator:
+    def __init__(self, config: TrainConfig, device: torch.device, resuming: bool) -> None:
+        self.config, self.path = config, Path(config.output_dir) / BEST_NAME
+        self.stream = Stream(config.data, "validation", 0, device)
+        if self.path.exists() and not resuming:
+            raise FisheyeError(f"{self.path}: is left from a run that cannot be resumed; choose a new output_dir")
+
+    def __call__(self, network: Network, writer: SummaryWriter, step: int, facts: dict[str, object]) -> None:
+        """Score and log the network, and save it with the notes `facts` if its PSNR is the run's highest."""
+        network.eval()
+        scores = self._score(network)
+        network.train()
+        summary = {name: value for name, value in scores.summary().items() if value is not None}
+        for name, value in summary.items():
+            writer.add_scalar(f"validation/{name}", value, step)
+        writer.add_image("validation/pictures", scores.sheet(), step, dataformats="HWC")
+        log.info(f"step {step}: " + ", ".join(f"{name} {value}" for name, value in summary.items()))
+        if not self.path.exists() or summary["psnr"] > self._best_psnr():
+            validation = {"psnr": summary["psnr"], "samples": self.config.validation_samples}
+            save_checkpoint(self.path, network, facts | {"validation": validation, "config": asdict(self.config)})
+
+    def _score(self, network: Network) -> Scores:
+        return score(network_method(network), self.stream, self.config.validation_samples)
+
+    def _best_psnr(self) -> float:
+        kept = read_checkpoint(self.path)[0]["notes"].get("validation", {})
+        if kept.get("samples") == self.config.validation_samples:
+            return float(kept["psnr"])
+        # It was scored on other samples before the run was resumed.
+        return float(self._score(load_network(self.path, self.stream.device)).summary()["psnr"] or 0)
