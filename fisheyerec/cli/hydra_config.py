@@ -41,6 +41,7 @@ OPEN_SECTIONS = ("arguments.", "loss.extra.", "budgets.")  # whose keys are the 
 class Job:
     """One run of a command."""
 
+    command: str
     values: dict[str, Any]
     overrides: Sequence[str]
     config_dir: Path | None
@@ -50,9 +51,12 @@ class Job:
         return Path(self.values["output_dir"])
 
     def save(self) -> None:
-        """Record the settings in the run's folder, where Hydra would."""
+        """Record the settings in the run's folder, where Hydra would, but never over another command's."""
+        folder = self.folder / ".hydra"
+        if (folder / "config.yaml").exists() and set(OmegaConf.load(folder / "config.yaml")) != set(self.values):
+            folder /= self.command
         for name, content in (("config", self.values), ("overrides", list(self.overrides))):
-            with atomic_path(self.folder / ".hydra" / f"{name}.yaml") as scratch:
+            with atomic_path(folder / f"{name}.yaml") as scratch:
                 scratch.write_text(OmegaConf.to_yaml(content), encoding="utf-8")
 
 
@@ -78,7 +82,7 @@ class Composer:
         if missing := sorted(defaults.keys() - values.keys()):
             raise FisheyeError(f"the setting {missing[0]} is missing")
         _check_types(values, defaults)
-        return Job(values, overrides, self.config_dir)
+        return Job(self.command, values, overrides, self.config_dir)
 
     def show(self, overrides: Sequence[str], package: str | None, resolve: bool) -> str:
         with self.hydra():

@@ -22,7 +22,8 @@ LEVELS = (
     (64, 2),
     (128, 1),
 )  # coarse to fine: a side in pixels, and the Gauss-Newton steps taken there
-BLANK_COST = 0.03  # keeps a lens from winning by showing next to nothing
+LIMITS = ((0.15, -0.5, -0.1, -0.1), (1.5, 0.5, 0.1, 0.1))  # keep a lens from leaving a picture that shows little
+BLANK_COST = 0.1  # of white
 NUDGE = 0.02  # of a pixel, for derivatives
 
 
@@ -72,30 +73,27 @@ class _Level:
         self.target = self.target[..., 1:-1, 1:-1]
         self.fisheye = functional.pad(self.fisheye, (0, 0, 0, 0, 0, 1), value=1)  # a channel that tells what is shown
 
-    def errors(self, candidates: Tensor) -> tuple[Tensor, Tensor]:
-        """Rectify each pair with N lenses (B, N, 4).
-
-        Returns the differences from the ground truth (B, N, values), which are zero where the fisheye picture does not
-        reach, and the share of the view (B, N) that it does reach.
-        """
+    def errors(self, candidates: Tensor) -> Tensor:
+        """Map N lenses for each pair (B, N, 4) to the differences from the ground truth (B, N, values)."""
         pairs, count = candidates.shape[:2]
         lens = lens_from_parameters(candidates.flatten(0, 1), 1, 1)
         pixels, valid = lens.project(self.rays)
         tall = (pairs, -1, self.side - 2)  # a pair's candidates, one below the other
         rectified = sample(self.fisheye, pixels.reshape(*tall, 2), valid.reshape(tall), lens)
         colour, shown = rectified.unflatten(2, (count, -1)).transpose(1, 2).split([3, 1], 2)
-        return (colour - shown * self.target[:, None]).flatten(2), shown.flatten(2).mean(2)
+        # Some sets blank what the fisheye picture does not reach and some do not, so a blank is at most a small error.
+        return (colour - self.target.clamp(max=BLANK_COST)[:, None].lerp(self.target[:, None], shown)).flatten(2)
 
     def best(self, candidates: Tensor) -> Tensor:
-        errors, shown = self.errors(candidates)
-        chosen = (errors.abs().mean(2) / shown + BLANK_COST * (1 - shown)).nan_to_num(torch.inf).argmin(1)
+        chosen = self.errors(candidates).abs().mean(2).nan_to_num(torch.inf).argmin(1)
         return candidates.take_along_dim(chosen[:, None, None], 1)[:, 0]
 
     def improve(self, lenses: Tensor) -> Tensor:
         """Take a Gauss-Newton step from lenses (B, 4), of the length that helps most."""
         nudge, identity = NUDGE / self.side, torch.eye(4, device=lenses.device)
-        errors = self.errors(lenses[:, None] + nudge * functional.pad(identity, (0, 0, 1, 0)))[0].double()
+        errors = self.errors(lenses[:, None] + nudge * functional.pad(identity, (0, 0, 1, 0))).double()
         error, jacobian = errors[:, :1], (errors[:, 1:] - errors[:, :1]) / nudge
         weighted = jacobian / (error.abs() + 0.02)  # least absolute error, so that blank borders do not pull
         step = torch.linalg.solve_ex(weighted @ jacobian.mT + 1e-3 * identity, weighted @ error.mT).result.mT.float()
-        return self.best(lenses[:, None] - step * step.new_tensor([0, 1, 2.5])[:, None])
+        candidates = lenses[:, None] - step * step.new_tensor([0, 1, 2.5])[:, None]
+        return self.best(candidates.clamp(*step.new_tensor(LIMITS)))

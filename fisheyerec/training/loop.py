@@ -91,14 +91,7 @@ def train_in(world: World, config: TrainConfig, on_start: Callable[[], None] | N
                 kept = f"{path} keeps the last good state" if path.exists() else "no checkpoint was written"
                 raise FisheyeError(f"the loss stopped being finite by step {step}; {kept}")
             if writer:
-                status = "loss {total:.4f}, learning rate {learning_rate:.3g}, {samples_per_second:.1f} samples/s"
-                status = status.format_map(losses | pace)
-                progress.set_postfix_str(status)
-                if progress.disable:  # no terminal, as in a cluster's log file
-                    log.info(f"step {step}: {status}")
-                for section, values in (("loss", losses), ("training", pace)):
-                    for name, value in values.items():
-                        writer.add_scalar(f"{section}/{name}", value, step)
+                _log_step(writer, progress, step, losses, pace)
                 facts = {"step": step, "samples": step * config.batch_size, "processes": world.size, "data": data}
                 facts |= {"seconds": notes["seconds"] + time.monotonic() - started, "hardware": hardware}
                 if saving:
@@ -119,6 +112,19 @@ def _gather(history: list[dict[str, torch.Tensor]], late: bool, world: World) ->
     means = [torch.stack([losses[name].float() for losses in history]).mean() for name in history[0]]
     *values, anyone_late = world.mean(torch.stack([*means, means[0].new_tensor(float(late))])).tolist()
     return dict(zip(history[0], values, strict=True)), anyone_late > 0
+
+
+def _log_step(
+    writer: SummaryWriter, progress: tqdm, step: int, losses: dict[str, float], pace: dict[str, float]
+) -> None:
+    for section, values in (("loss", losses), ("training", pace)):
+        for name, value in values.items():
+            writer.add_scalar(f"{section}/{name}", value, step)
+    status = "loss {total:.4f}, learning rate {learning_rate:.3g}, {samples_per_second:.1f} samples/s"
+    status = status.format_map(losses | pace)
+    progress.set_postfix_str(status)
+    if progress.disable:  # no terminal, as in a cluster's log file
+        log.info(f"step {step}: {status}")
 
 
 def _is_finite(network: Network) -> bool:

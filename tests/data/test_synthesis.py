@@ -139,6 +139,10 @@ def test_part_of_a_synthesised_set_is_not_taken_for_photos(cli, part):
         (["distorted/{}.jpg", "ground_truth/{}.jpg"], ".", False),
         (["distorted/{}.jpg", "ground_truth/{}.jpg"], "distorted", False),
         (["distorted/{}.jpg", "ground_truth/{}.jpg"], "ground_truth", True),
+        (["data/test/{}.jpg", "gt/test/{}.jpg"], "data/test", False),
+        (["data/test/{}.jpg", "gt/test/{}.jpg"], "data", False),
+        (["data/test/{}.jpg", "gt/test/{}.jpg"], "gt/test", True),
+        (["test/A/{}.jpg", "test/B/{}.jpg"], "test/A", False),
         (["rome/{}.jpg", "paris/{}.jpg"], ".", True),
     ],
 )
