@@ -11,6 +11,7 @@ from fisheyerec.cli.hydra_config import Composer, compose_config
 from fisheyerec.data.fixed_set import is_synthesised_set
 from fisheyerec.models.checkpoint import build_network, save_checkpoint
 from tests.helpers import WIDE, photograph, save_picture, smooth_noise, write_clip
+from tests.rigs import dual_lens, tilted
 
 LENS = WIDE.resized(400, 300)
 SMALL_MODEL = {"base": "test_resnet", "hidden": 8, "decoder_widths": [8] * 5, "estimator_widths": [8] * 8}
@@ -80,6 +81,7 @@ FILES = {
     **dict.fromkeys(["panoramas", "PANORAMAS"], panoramas),
     "images": folder({"1.jpg": photo}),
     "masks": folder({"1.png": mask}),
+    "two_circles.jpg": lambda path: save_picture(path, tilted(dual_lens())),
     "lens.json": lens_file,
     "camchain.yaml": camera_chain,
     "CAMERAS": folder({"one/1.jpg": photo, "one/camera.json": lens_file}),

@@ -132,7 +132,7 @@ def reproduce(job: "Job") -> Path | None:
 @click.option("--method", type=options.choice("network"), hidden=True, expose_value=False)
 @options.overwrite
 def infer(
-    inputs: tuple[Path, ...],
+    inputs: tuple[str, ...],
     output: Path | None,
     checkpoint: Path | None,
     protocol: str | None,
@@ -150,7 +150,7 @@ def infer(
     from fisheyerec.models.shipped import find_checkpoint
 
     _import_from_here()
-    jobs = plan_jobs(inputs, output, parsing, overwrite)
+    jobs = plan_jobs([Path(name) for name in inputs], output, parsing, overwrite)
     failed = Inference(find_checkpoint(checkpoint), protocol, choose_device(device)).run(jobs, batch_size, parsing)
     click.echo(f"Wrote {len(jobs) - failed} of {len(jobs)} pictures", err=True)
     return int(failed > 0)
