@@ -11,6 +11,7 @@ from fisheyerec.calibration import seam
 from fisheyerec.calibration.ellipse import Ellipse
 from fisheyerec.calibration.guess import Guesser
 from fisheyerec.calibration.observation import Observation, observe
+from fisheyerec.calibration.rim import Rim
 from fisheyerec.calibration.sources import Shot, spread_over
 from fisheyerec.calibration.verdict import HIGH_BEND, LOW_BEND, RIM_ONLY_BEND
 from fisheyerec.calibration.verticals import CONFUSED
@@ -21,9 +22,11 @@ from fisheyerec.geometry.lenses import Lens
 from fisheyerec.geometry.rotations import rotation_matrix
 
 MOST_PICTURES = 6
+RIM_DOUBT_DEG, UNMATCHED_DOUBT_DEG = 8, 20  # of the angle across a circle: the seam is exact, but a real rim is soft
 SAME_SCENE, SIMILAR_SCENE = 0.8, 0.5  # correlations of the circles: whatever the seam says, and if that fails
 REACHES = (14, 6, 3)  # in a strip's cells, for each round of matching
 CENTRE_DEVIATION, FOCAL_DEVIATION = 0.004, 0.004  # from the rim's, in radii; and between the two lenses
+ZOOM_DEVIATION, TURN_DEVIATION = 0.05, math.radians(3)  # from what the coarse search found
 MATCH_DEVIATION = 1.0  # cells, for a match of unit precision
 AGREEING_CELLS, FEWEST_MATCHES, FEWEST_SECTORS = 2.0, 8, 4  # of eight sectors around the seam
 STEREO = (
@@ -33,7 +36,7 @@ NO_OVERLAP = (
     "the frame holds two image circles that do not match at their rims, as a 360 camera's would; "
     "give more frames from this camera, or crop it to one circle"
 )
-Circles = tuple[Ellipse, Ellipse]
+Circles = tuple[Rim, Rim]
 
 
 def calibrate_dual(
@@ -43,10 +46,7 @@ def calibrate_dual(
     observations = spread_over(observations, MOST_PICTURES)
     pairs = [one.circle_pair for one in observations if one.circle_pair]
     images = [pair.image for pair in pairs]
-    first, second = (
-        Ellipse(*np.median([(rim.centre, rim.radii) for rim in rims], 0))
-        for rims in zip(*(pair.rims for pair in pairs), strict=True)
-    )
+    first, second = (Rim.median([pair.rims[index] for pair in pairs]) for index in (0, 1))
     circles, size = (first, second), images[0].shape[1::-1]
     crops = [[_crop(image, circle, first.radius) for circle in circles] for image in images]
     details = [seam.detail(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)) for image in images]
@@ -68,7 +68,8 @@ def calibrate_dual(
         reason = STEREO
     bend = min(single.confidence.bend_px, RIM_ONLY_BEND) if single.confidence else RIM_ONLY_BEND
     level, bend = ("low", LOW_BEND) if reason else ("high" if bend <= HIGH_BEND else "medium", bend)
-    interval = round(lens.fov_deg - (20 if reason else 2), 1), round(lens.fov_deg + (20 if reason else 2), 1)
+    doubt = UNMATCHED_DOUBT_DEG if reason else RIM_DOUBT_DEG
+    interval = round(lens.fov_deg - doubt, 1), round(lens.fov_deg + doubt, 1)
     return replace(lens, confidence=Confidence(level, interval, bend, reason))
 
 
@@ -137,7 +138,8 @@ class _Rig:
 
     def fit(self, values: np.ndarray, matches: seam.Matches) -> np.ndarray:
         """Take Gauss-Newton steps under Cauchy's loss, since near things and repeated patterns match wrongly."""
-        deviations = np.array([*[CENTRE_DEVIATION] * 4, 0.05, FOCAL_DEVIATION, *[math.radians(3)] * 3])
+        centres = np.hypot(np.concatenate([rim.deviation / rim.radius for rim in self.circles]), CENTRE_DEVIATION)
+        deviations = np.array([*centres, ZOOM_DEVIATION, FOCAL_DEVIATION, *[TURN_DEVIATION] * 3])
         misfits = self.misfits(values, matches)
         nudged = np.stack([self.misfits(values + 1e-5 * unit, matches) for unit in np.eye(self.COUNT)], -1)
         jacobian, step = (nudged - misfits[..., None]) / 1e-5, np.zeros(self.COUNT)

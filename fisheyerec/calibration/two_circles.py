@@ -12,7 +12,8 @@ from fisheyerec.calibration.rim import Rim, find_rim, rim_from_map, solid_part, 
 from fisheyerec.geometry.annotations import Box
 from fisheyerec.io.resize import shrink
 
-LONGEST_SIDE = 2400
+LONGEST_SIDE, QUICK_SIDE = 2400, 800
+USUAL_OFFSET, RIM_BAND, DARK_SHARE = 0.01, 0.05, 0.85  # of a square's side; of a radius; of what lies beyond
 THRESHOLDS = (14, 32, 60)  # grey levels from the surround; glare fills the waist at a low one
 WAIST = 0.75  # of the picture's breadth on either side
 SAME_RADIUS = 0.1
@@ -37,23 +38,49 @@ def find_circle_pair(picture: np.ndarray, small: np.ndarray, box: Box, guesser: 
     return CirclePair(image, (first, second))
 
 
+def has_two_circles(picture: np.ndarray) -> bool:
+    """Look without a network, at uint8 RGB (H, W, 3) of any size."""
+    scale = min(1, QUICK_SIDE / max(picture.shape))
+    return _two_rims(shrink(picture, *(max(round(side * scale), 1) for side in picture.shape[1::-1])), None) is not None
+
+
 def _two_rims(image: np.ndarray, guesser: Guesser | None) -> tuple[Rim, Rim] | None:
-    contrast = surround_contrast(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY))
-    if contrast is None:
+    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    if (contrast := surround_contrast(grey)) is None:
         return None
     masks = [solid_part(contrast, threshold) for threshold in THRESHOLDS]
     for axis in (1, 0):
-        if any(_has_waist(mask if axis else mask.T) for mask in masks):
-            halves = [np.ascontiguousarray(half) for half in np.array_split(image, 2, axis)]
-            first = _rim(halves[0], guesser if _has_dark_corners(image) else None)
-            second = first and _rim(halves[1], guesser)
-            if first and second and abs(first.radius / second.radius - 1) < SAME_RADIUS:
-                along = 1 - axis  # x or y
-                second = replace(second, centre=second.centre + np.eye(2)[along] * -(-image.shape[axis] // 2))
-                spacing = second.centre[along] - first.centre[along]
-                if spacing > LEAST_SPACING * first.radii[along]:
-                    return first, second
+        narrows = any(_has_waist(mask if axis else mask.T) for mask in masks)
+        if narrows and (rims := _fitted_rims(image, axis, guesser) or _usual_rims(grey, axis)):
+            return rims
     return None
+
+
+def _fitted_rims(image: np.ndarray, axis: int, guesser: Guesser | None) -> tuple[Rim, Rim] | None:
+    halves, along = [np.ascontiguousarray(half) for half in np.array_split(image, 2, axis)], 1 - axis  # x or y
+    first = _rim(halves[0], guesser if _has_dark_corners(image) else None)
+    second = first and _rim(halves[1], guesser)
+    if not (first and second and abs(first.radius / second.radius - 1) < SAME_RADIUS):
+        return None
+    second = replace(second, centre=second.centre + np.eye(2)[along] * halves[0].shape[axis])
+    return (first, second) if second.centre[along] - first.centre[along] > LEAST_SPACING * first.radii[along] else None
+
+
+def _usual_rims(grey: np.ndarray, axis: int) -> tuple[Rim, Rim] | None:
+    """Where glare or dark clothes hide the rims: circles that fill two squares, if all beyond them is black."""
+    side = grey.shape[1 - axis]
+    if abs(grey.shape[axis] / side - 2) > 0.02:
+        return None
+    centres = (side - 1) / 2 + np.array([0, side])[:, None] * np.eye(2)[1 - axis]
+    first, second = (Rim(centre, np.full(2, side / 2), np.full(2, USUAL_OFFSET * side), 0, 0.01) for centre in centres)
+
+    def within(rim: Rim, margin: float) -> np.ndarray:
+        return rim.mask(grey.shape[1], grey.shape[0], margin) > 0
+
+    beyond = ~(within(first, -RIM_BAND) | within(second, -RIM_BAND))
+    rings = [within(rim, RIM_BAND) & ~within(rim, 3 * RIM_BAND) for rim in (first, second)]
+    lit = all(np.median(grey[ring]) > BLACK for ring in rings)
+    return (first, second) if lit and np.mean(grey[beyond] < BLACK) > DARK_SHARE else None
 
 
 def _has_dark_corners(image: np.ndarray) -> bool:

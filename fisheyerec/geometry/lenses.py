@@ -231,7 +231,7 @@ class Lens:
         if model not in MODELS:
             raise FisheyeError(f"unknown lens model {model!r}; choose from {', '.join(MODELS)}")
         if not (self.fittable and MODELS[model].fittable):
-            raise FisheyeError(f"a {self.model} lens cannot be converted to {model}")
+            raise FisheyeError(f"this {self.model} lens cannot be converted to {model}")
         shift, nearest = self._nearest(MODELS[model])
         if shift <= LARGEST_SHIFT * self.diagonal:
             return nearest

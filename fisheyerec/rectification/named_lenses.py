@@ -8,6 +8,7 @@ import cv2
 
 from fisheyerec.calibration.rim import Rim, find_rim
 from fisheyerec.calibration.sources import Source, shots
+from fisheyerec.calibration.two_circles import has_two_circles
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.classic import CLASSIC_TYPES, classic_lens
 from fisheyerec.geometry.lenses import Lens
@@ -28,7 +29,7 @@ def named_lens(name: str, size: tuple[int, int] | None, pictures: Callable[[], S
     if not number.replace(".", "", 1).isdecimal() or span not in ("", "diagonal", "circle"):
         raise FisheyeError(f"cannot read the lens {name}; write it like equidistant:180 or equisolid:190:circle")
     if size is None:
-        raise FisheyeError(f"the lens {name} needs the picture's size, as in load_lens({name!r}, (1920, 1080))")
+        raise FisheyeError(f"the lens {name} needs its pictures' size; give it with --resolution, or `size` in Python")
     rim = _first_rim(pictures(), size) if pictures and span != "diagonal" else None
     lens = classic_lens(kind, float(number), *size, circular=span == "circle" or rim is not None)
     if rim is None:
@@ -43,6 +44,8 @@ def _first_rim(source: Source, size: tuple[int, int]) -> Rim | None:
         grey = cv2.cvtColor(shot.pixels, cv2.COLOR_RGB2GRAY)
         if shot.size != size or cv2.meanStdDev(grey)[1].item() < BLANK_CONTRAST:
             continue
+        if has_two_circles(shot.pixels):
+            raise FisheyeError("the frame holds two image circles, and a named lens is one; leave it out to find both")
         if (rim := find_rim(grey)) or (rimless := rimless + 1) == RIMLESS_PICTURES:
             return rim
     return None

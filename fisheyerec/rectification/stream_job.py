@@ -12,7 +12,7 @@ from fisheyerec.calibration.sources import FilePath, Shot
 from fisheyerec.errors import FisheyeError
 from fisheyerec.io.addresses import Address
 from fisheyerec.io.atomic import check_free
-from fisheyerec.io.formats import VIDEO_MUXERS, kind_of_name
+from fisheyerec.io.formats import VIDEO_MUXERS, is_video, kind_of_name
 from fisheyerec.io.live_reading import LiveVideo, open_stream
 from fisheyerec.io.video_encoders import Encoding
 from fisheyerec.io.video_reading import Video, open_video
@@ -33,6 +33,8 @@ def run_stream(
         raise FisheyeError(
             f"a stream needs -o with an address, a -, or a file such as {', '.join(list(VIDEO_MUXERS)[:2])}"
         )
+    if isinstance(source, Path) and source.exists() and not is_video(source):
+        raise FisheyeError(f"{source}: only a clip can be written to a stream")
     if isinstance(target, Path):
         check_free(target, job.overwrite)
     encoding = Encoding(writing.codec, writing.crf, writing.preset, writing.start, writing.end, live=True)

@@ -45,6 +45,13 @@ def test_circles_that_are_not_back_to_back_are_not_stitched(cli, yaw, cause):
     assert cli("rectify", "pair.png").refused(cause)
 
 
+def test_rims_that_cannot_be_traced_are_still_two(cli, monkeypatch):
+    monkeypatch.setattr("fisheyerec.calibration.two_circles.find_rim", lambda grey: None)
+    image = tilted(LENS)
+    assert calibrate(image, "lines").model == "dual_fisheye"
+    assert cli("rectify", save_picture("in.png", image), "--lens", "equidistant:190").refused("two image circles")
+
+
 def test_it_saves_resizes_and_turns_like_any_lens(tmp_path):
     write_lens(LENS, tmp_path / "lens.json")
     assert load_lens(tmp_path / "lens.json") == LENS
