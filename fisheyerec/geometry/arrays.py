@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -60,8 +61,13 @@ def maths(value: Number) -> Any:
 
 def outline(width: float, height: float, per_side: int) -> np.ndarray:
     """Return (4 per_side, 2) points along a frame's outermost pixel centres."""
-    t, zero = np.linspace(0, 1, per_side), np.zeros(per_side)
-    return np.stack([np.r_[t, t, zero, zero + 1] * (width - 1), np.r_[zero, zero + 1, t, t] * (height - 1)], 1)
+    return _unit_outline(per_side) * (width - 1, height - 1)
+
+
+@cache
+def _unit_outline(per_side: int) -> np.ndarray:
+    along, zero = np.linspace(0, 1, per_side), np.zeros(per_side)
+    return np.stack([np.r_[along, along, zero, zero + 1], np.r_[zero, zero + 1, along, along]], 1)
 
 
 def polar(rays: Array) -> tuple[Array, Array]:

@@ -38,7 +38,7 @@ def find_strip(lens: Lens, rotation: np.ndarray, attitude: Attitude, whole: bool
     pixel, valid = lens.project(pole * rotation[:, 1])
     if attitude.is_steep or (valid and lens.bounds.holds(pixel) and from_pole.min() > LEAST_RING):
         return _ring(lens, pole, max(float(from_pole.max() if whole else from_pole.min()), 1e-3))
-    return _arc(lens, rotation, whole)
+    return _arc(lens, attitude.from_world(), whole)
 
 
 def strip_warp(lens: Lens, rotation: np.ndarray, strip: Strip, size: tuple[int, int] | None) -> Warp:

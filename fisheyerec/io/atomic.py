@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from fisheyerec.errors import FisheyeError
@@ -15,32 +15,45 @@ PARTIAL = ".partial-"
 def atomic_path(path: Path, overwrite: bool = True) -> Iterator[Path]:
     """Yield a hidden path with the same suffix, for a file or a folder, which becomes `path` if the block succeeds."""
     scratch = path.absolute().with_name(f"{PARTIAL}{os.urandom(6).hex()}{path.suffix}")
+    if not path.parent.is_dir():
+        _check_folder(path, scratch)
+    try:
+        yield scratch
+        if overwrite:
+            os.replace(scratch, path)
+        else:
+            _claim(scratch, path)
+    except BaseException as error:
+        if scratch.is_dir():
+            shutil.rmtree(scratch)
+        elif scratch.exists():
+            scratch.unlink()
+        else:
+            _check_folder(path, scratch)
+        if isinstance(error, OSError):
+            raise FisheyeError(f"{path}: cannot write it ({error.strerror or error})") from error
+        raise
+
+
+def _check_folder(path: Path, scratch: Path) -> None:
+    """Make the folder and try it, so that a read-only one is blamed, and not whatever was to write there."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        scratch.touch()  # so that a read-only folder is blamed, and not whatever was to write there
+        scratch.touch()
         scratch.unlink()
     except OSError as error:
         raise FisheyeError(f"{path}: cannot write in the folder {path.parent} ({error.strerror})") from error
-    try:
-        yield scratch
-        if not overwrite:
-            _claim(scratch, path)
-        os.replace(scratch, path)
-    except OSError as error:
-        raise FisheyeError(f"{path}: cannot write it ({error.strerror or error})") from error
-    finally:
-        if scratch.is_dir():
-            shutil.rmtree(scratch)
-        else:
-            scratch.unlink(missing_ok=True)
 
 
 def _claim(scratch: Path, path: Path) -> None:
     """Refuse a path that another run has written meanwhile. Linking tests and takes a name in one step."""
-    with suppress(OSError):  # memory cards have no links
+    try:
         os.link(scratch, path)
-        return
-    check_free(path, overwrite=False)
+    except OSError:  # memory cards have no links
+        check_free(path, overwrite=False)
+        os.replace(scratch, path)
+    else:
+        scratch.unlink()
 
 
 def check_free(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:

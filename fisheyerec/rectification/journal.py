@@ -2,11 +2,10 @@
 
 import json
 import os
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Literal, TypedDict
+from typing import BinaryIO, Literal, TypedDict
 
 from fisheyerec.errors import FisheyeError
 from fisheyerec.io.atomic import PARTIAL
@@ -27,8 +26,8 @@ class Record(TypedDict):
 class Journal:
     """One line of JSON for each change of a task's state. `job` is a digest of all that decides the outputs."""
 
-    def __init__(self, folder: Path, job: str) -> None:
-        self.folder, self.job, self._lock = folder, job, threading.Lock()
+    def __init__(self, folder: Path, job: str, file: BinaryIO) -> None:
+        self.folder, self.job, self._file = folder, job, file
         self._records: dict[str, Record] = {}
         with suppress(FileNotFoundError):
             for line in (folder / JOURNAL).read_bytes().splitlines():
@@ -38,17 +37,17 @@ class Journal:
 
     def progress(self, task: Task) -> Literal["done", "ours", "new"]:
         """Say whether this job has finished a task, has made only part of its outputs, or has made none."""
-        earlier, now = self._records.get(self._name(task)), self._record(task, "done")
-        if earlier == now:
+        if (earlier := self._records.get(self._name(task))) is None:
+            return "new"
+        if earlier == (now := self._record(task, "done")):
             return "done"
-        if earlier is None or (earlier["job"], earlier["source"]) != (now["job"], now["source"]):
+        if (earlier["job"], earlier["source"]) != (now["job"], now["source"]):
             return "new"
         untouched = all(made in (before, []) for before, made in zip(earlier["outputs"], now["outputs"], strict=False))
         return "ours" if earlier["state"] == "begun" or untouched else "new"
 
     def note(self, task: Task, state: State) -> None:
-        with self._lock, (self.folder / JOURNAL).open("a", encoding="ascii") as file:
-            file.write("\n" + json.dumps(self._record(task, state)))
+        self._file.write(f"\n{json.dumps(self._record(task, state))}".encode())  # one append, so threads cannot mix
 
     def _name(self, task: Task) -> str:
         return task.output.relative_to(self.folder).as_posix()
@@ -84,7 +83,8 @@ def open_journal(folder: Path, job: str, tasks: list[Task]) -> Iterator[Journal]
             for partial in parent.glob(f"{PARTIAL}*"):
                 with suppress(OSError):
                     os.remove(partial)
-        yield Journal(folder, job)
+        with (folder / JOURNAL).open("ab", buffering=0) as file:
+            yield Journal(folder, job, file)
     finally:
         with suppress(OSError):
             os.remove(folder / LOCK)

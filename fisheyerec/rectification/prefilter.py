@@ -39,7 +39,9 @@ def shrink_factors(
     (here, right, below), valid = locate(grid + np.array([[0, 0], [0.25, 0], [0, 0.25]])[:, None, None, None])
     (a, c), (b, d) = np.moveaxis(4 * (right - here), -1, 0), np.moveaxis(4 * (below - here), -1, 0)
     factor = (np.hypot(a + d, c - b) + np.hypot(a - d, c + b)) / 2
-    shown = valid.all(0) & in_frame(here, *source_size) & ~_beside_jumps(here, factor, spacing)
+    shown = valid.all(0) & in_frame(here, *source_size)
+    if (factor > FIRST_SHRINK).any():
+        shown &= ~_beside_jumps(here, factor, spacing)
     return here, np.where(shown, factor, np.nan)
 
 

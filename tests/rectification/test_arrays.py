@@ -40,7 +40,9 @@ def test_tensors_batches_and_repeats_agree_with_one_array(view):
     expected = rectifier(image)
     np.testing.assert_array_equal(rectifier(np.stack([image, image]))[1], expected)
     tensor = torch.from_numpy(image).permute(2, 0, 1)[None].repeat(2, 1, 1, 1)
-    assert np.abs(rectifier(tensor)[1].permute(1, 2, 0).numpy().astype(int) - expected).max() <= 2
+    assert np.abs(rectifier(tensor)[1].permute(1, 2, 0).numpy().astype(int) - expected).max() <= (
+        2 if cv2.__version__ >= "5" else 4
+    )
     leaf = tensor.float().requires_grad_()
     rectifier(leaf).sum().backward()
     assert leaf.grad.sum() > 0

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -34,18 +35,11 @@ class Fisheye(SymmetricLens):
         return theta * even_series(self.k, theta)
 
     def slope_at(self, theta: Array) -> Array:
-        return even_series([(2 * i + 3) * k for i, k in enumerate(self.k)], theta)
+        return _slope(self.k, theta)
 
     def fold_theta(self) -> Number:
         """Training compiles this and `theta_at`, so they use the slope's own formula, in few steps."""
-        like: Number = self.k[0] if self.k else 0.0
-        if is_tensor(like):
-            theta = namespace(like).linspace(0, math.pi, FOLD_SAMPLES + 1, dtype=like.dtype, device=like.device)
-        else:
-            theta = np.linspace(0, math.pi, FOLD_SAMPLES + 1)
-        theta = theta.reshape((-1,) + (1,) * getattr(like, "ndim", 0))
-        xp = namespace(theta)
-        return xp.amin(xp.where(self.slope_at(theta) > 0, math.pi, theta - math.pi / FOLD_SAMPLES), 0)
+        return _single_fold(tuple(self.k)) if all(type(k) is float for k in self.k) else _fold(self.k)
 
     def theta_at(self, radius: Array) -> Array:
         xp = namespace(radius)
@@ -63,6 +57,24 @@ class Fisheye(SymmetricLens):
         # One more step, with the live parameters, carries the exact gradient.
         theta = theta - (self.radius_at(theta) - radius) / xp.clip(fixed.slope_at(theta), 1e-3, None)
         return xp.where(reached, theta, rim)
+
+
+def _slope(k: tuple[Number, ...], theta: Array) -> Array:
+    return even_series([(2 * index + 3) * value for index, value in enumerate(k)], theta)
+
+
+def _fold(k: tuple[Number, ...]) -> Number:
+    like: Number = k[0] if k else 0.0
+    if is_tensor(like):
+        theta = namespace(like).linspace(0, math.pi, FOLD_SAMPLES + 1, dtype=like.dtype, device=like.device)
+    else:
+        theta = np.linspace(0, math.pi, FOLD_SAMPLES + 1)
+    theta = theta.reshape((-1,) + (1,) * getattr(like, "ndim", 0))
+    xp = namespace(theta)
+    return xp.amin(xp.where(_slope(k, theta) > 0, math.pi, theta - math.pi / FOLD_SAMPLES), 0)
+
+
+_single_fold = lru_cache(maxsize=32)(_fold)
 
 
 def fit_series(theta: np.ndarray, wanted: np.ndarray, first_power: int, count: int) -> tuple[float, ...]:
