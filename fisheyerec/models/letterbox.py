@@ -43,6 +43,3 @@ class Letterbox:
         first = (len(canvas_map) - 1) / 2 - step * (np.array([width, height]) - 1) / 2
         matrix, flags = np.column_stack([np.diag(step), first]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(canvas_map, matrix, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-
-    def to_canvas(self, points: np.ndarray) -> np.ndarray:
-        return (points - (np.array([self.width, self.height]) - 1) / 2) / self.scale + (self.size - 1) / 2
