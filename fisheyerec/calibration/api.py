@@ -1,6 +1,7 @@
 """`fisheyerec.calibrate`."""
 
 from fisheyerec.calibration.guess import load_guesser
+from fisheyerec.calibration.hints import GivenHints, load_hints
 from fisheyerec.calibration.pipeline import Calibration, calibrate_shots
 from fisheyerec.calibration.sources import FRAMES, FilePath, Source, shots
 from fisheyerec.errors import FisheyeError
@@ -17,6 +18,7 @@ def calibrate(
     checkpoint: FilePath | None = None,
     device: str = "cpu",
     frames: int = FRAMES,
+    hints: GivenHints | None = None,
 ) -> Lens:
     """Estimate a camera's lens from its pictures. Any valid picture gives a finite lens: read its `confidence`.
 
@@ -27,22 +29,26 @@ def calibrate(
         checkpoint: "wide" (the default), "compact", or a `.safetensors` or `.onnx` file.
         device: where the network runs.
         frames: how many pictures to take from files, folders and clips, in all.
+        hints: edges to reject and lines that are straight, as `Hints` or their file.
 
     >>> lens = calibrate(["a.jpg", "b.jpg"])
     >>> lens.fov_deg, lens.confidence.level
     """
-    return calibrate_in_detail(source, method, checkpoint, device, frames).lens
+    return calibrate_in_detail(source, method, checkpoint, device, frames, hints).lens
 
 
 def calibrate_in_detail(
-    source: Source, method: str, checkpoint: FilePath | None, device: str, frames: int
+    source: Source, method: str, checkpoint: FilePath | None, device: str, frames: int, hints: GivenHints | None = None
 ) -> Calibration:
     if method not in METHODS:
         raise FisheyeError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
     if frames < 1:
         raise FisheyeError(f"frames must be 1 or more, not {frames}")
+    if hints is not None and method == "network":
+        raise FisheyeError("the network method looks at no edges, so it takes no hints")
+    loaded = load_hints(hints)
     guesser = None if method == "lines" else load_guesser(checkpoint, device)
-    return calibrate_shots(shots(source, frames), guesser, fit_edges=method != "network")
+    return calibrate_shots(shots(source, frames, loaded), guesser, method != "network", loaded)
 
 
 def summarize(lens: Lens) -> str:

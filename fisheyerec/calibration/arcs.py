@@ -57,7 +57,7 @@ def scene_arcs(grey: np.ndarray, mask: np.ndarray | None, guess: Guess | None) -
         if len(curves):
             curves = curves.select(step_heights(grey, curves) > LEAST_STEP)
         if len(curves):
-            found.append(Arcs(curves, curves.mean(_sample(hint_map, curves.points))))
+            found.append(Arcs(curves, curves.mean(sample(hint_map, curves.points))))
     return found
 
 
@@ -67,15 +67,15 @@ def step_heights(grey: np.ndarray, curves: Curves) -> np.ndarray:
     last = first + curves.spread(curves.counts) - 1
     along = curves.points[np.minimum(index + 1, last)] - curves.points[np.maximum(index - 1, first)]
     across = along[:, ::-1] * [1, -1] / (np.linalg.norm(along, axis=1, keepdims=True) + 1e-9)
-    profile = curves.mean(_sample(grey.astype(np.float32), curves.points + PROFILE[:, None, None] * across))
-    on_line = curves.mean(_sample(grey.astype(np.float32), curves.points))
+    profile = curves.mean(sample(grey.astype(np.float32), curves.points + PROFILE[:, None, None] * across))
+    on_line = curves.mean(sample(grey.astype(np.float32), curves.points))
     before, step, after = np.diff(profile, axis=0)
     gradient = np.minimum(before * np.sign(step), after * np.sign(step)).clip(0)
     ridge = np.abs(on_line - (profile[1] + profile[2]) / 2)  # a thin line has one level on both sides
     return np.maximum(np.abs(step) - gradient, 2 * ridge)
 
 
-def _sample(image: np.ndarray, points: np.ndarray) -> np.ndarray:
+def sample(image: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Interpolate (H, W) at points (..., 2)."""
     count, row = points[..., 0].size, 1024  # OpenCV limits the side of a map
     positions = np.resize(points.astype(np.float32), (-(-count // row), row, 2))

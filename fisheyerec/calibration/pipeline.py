@@ -2,20 +2,23 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
+import cv2
 import numpy as np
 
 from fisheyerec.calibration import beliefs
 from fisheyerec.calibration.agreement import expected_bend
-from fisheyerec.calibration.arcs import BLURS
+from fisheyerec.calibration.arcs import BLURS, Arcs
 from fisheyerec.calibration.contest import hold_contest, searched_start, start_from
 from fisheyerec.calibration.curves import Curves
 from fisheyerec.calibration.dual import calibrate_dual
 from fisheyerec.calibration.evidence import NO_DOUBT, NO_STEP, Evidence
 from fisheyerec.calibration.family import CODE, LOG_FOCAL
 from fisheyerec.calibration.guess import ORDINARY_BULGE, WIDE_BULGE, Guesser
+from fisheyerec.calibration.hinted_arcs import split_rejected, stay_bent, traced_arcs
+from fisheyerec.calibration.hints import Hints
 from fisheyerec.calibration.observation import Observation, observe
 from fisheyerec.calibration.pooling import QUORUM, Pooled, pool
 from fisheyerec.calibration.probes import Probes
@@ -24,16 +27,19 @@ from fisheyerec.calibration.result import Estimate, final_lens
 from fisheyerec.calibration.search import ORDINARY_FOCAL
 from fisheyerec.calibration.sources import Shot
 from fisheyerec.calibration.undistorted import Undistorted
-from fisheyerec.calibration.verdict import Findings, judge
+from fisheyerec.calibration.verdict import LOW_BEND, Findings, judge
 from fisheyerec.calibration.zoom import Zoom
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.coding import LensCode
 from fisheyerec.geometry.lenses import Lens
+from fisheyerec.io.resize import shrink
 
 SMALLEST_SIDE = 96  # a picture under this is never believed
 LONG_ARC = 0.04  # in diagonals
 UNSURE_BULGE = 0.1
 NETWORK_BEND = 1.7  # what a network alone leaves on real cameras, even when it is sure
+STILL_BENT = "no lens makes traced line {} straight; check that it is straight in the world, or trace it again"
+TOO_FEW_TRACES = "the traced lines cannot settle the lens; trace more long ones, on every side and far from the centre"
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,7 @@ class Calibration:
     arcs: Curves  # of the first picture, in its pixels
     used: np.ndarray  # (C,): which of them the lens makes straight
     observations: Sequence[Observation] = ()
+    rejected: Curves = field(default_factory=lambda: Curves.joined([]))  # the arcs that hints took out of `arcs`
 
 
 class _Candidate(NamedTuple):
@@ -53,7 +60,9 @@ class _Candidate(NamedTuple):
     step: np.ndarray  # from where the evidence was linearised
 
 
-def calibrate_shots(shots: Iterable[Shot], guesser: Guesser | None, fit_edges: bool = True) -> Calibration:
+def calibrate_shots(
+    shots: Iterable[Shot], guesser: Guesser | None, fit_edges: bool = True, hints: Hints | None = None
+) -> Calibration:
     """Find one lens for pictures that are read one at a time. Without `fit_edges`, edges only confirm the guess."""
     observations, first = [], None
     for shot in shots:
@@ -66,10 +75,14 @@ def calibrate_shots(shots: Iterable[Shot], guesser: Guesser | None, fit_edges: b
         raise FisheyeError("there is no picture to calibrate from")
     pairs = [one for one in observations if one.circle_pair]
     if pairs and len(pairs) >= QUORUM * sum(bool(one.circle_pair or one.arcs) for one in observations):
+        if hints and (hints.reject or hints.straight):
+            raise FisheyeError("a frame with two image circles takes no hints: its lens comes from their overlap")
         dual = calibrate_dual(
             pairs, guesser, lambda halves: calibrate_observations(halves, halves[0].size, fit_edges).lens
         )
         found = Calibration(dual.stretched(*first.size), Curves.joined([]), np.zeros(0, bool))
+    elif hints:
+        found = _calibrate_hinted(observations, first, hints.scaled(first.size, observations[0].size))
     else:
         found = calibrate_observations(observations, first.size, fit_edges)
     return replace(found, lens=replace(found.lens, orientation=first.orientation), observations=observations)
@@ -91,7 +104,47 @@ def calibrate_observations(observations: list[Observation], size: tuple[int, int
         return Calibration(lens, Curves.joined([]), np.zeros(0, bool))
     arcs, evidence = first.arcs[0].curves, candidate.evidence[0]
     straight = evidence.straight_chance(candidate.step)[evidence.groups[0]] > 0.5
-    return Calibration(lens, Curves((arcs.points + 0.5) * size / first.size - 0.5, arcs.counts), straight & fit_edges)
+    return Calibration(lens, _rescaled(arcs, first.size, size), straight & fit_edges)
+
+
+def _rescaled(curves: Curves, old_size: tuple[int, int], size: tuple[int, int]) -> Curves:
+    return Curves((curves.points + 0.5) * size / old_size - 0.5, curves.counts)
+
+
+def _calibrate_hinted(observations: list[Observation], shot: Shot, hints: Hints) -> Calibration:
+    """`hints` are at the working size, and were made on `shot`, which is the first."""
+    working_size = observations[0].size
+    splits = [split_rejected(one.arcs, np.array(hints.reject)) for one in observations]
+    observations = [replace(one, arcs=kept) for one, (kept, _) in zip(observations, splits, strict=True)]
+    if hints.straight:
+        grey = cv2.cvtColor(shrink(shot.pixels, *working_size), cv2.COLOR_RGB2GRAY)
+        found = _calibrate_traced(observations, traced_arcs(grey, list(map(np.array, hints.straight))), shot.size)
+    else:
+        found = calibrate_observations(observations, shot.size, fit_edges=True)
+    return replace(found, rejected=_rescaled(splits[0][1], working_size, shot.size))
+
+
+def _calibrate_traced(observations: list[Observation], traces: Arcs, size: tuple[int, int]) -> Calibration:
+    """Return a lens that makes the traces straight, or else a refusal. Whatever contradicts them is set aside."""
+    first, *others = observations
+    with_edges = replace(first, arcs=[Arcs.joined([arcs, traces]) for arcs in first.arcs] or [traces] * len(BLURS))
+    without_edges = replace(first, arcs=[traces] * len(BLURS))
+    without_network = replace(without_edges, guess=None)
+    attempts: list[Calibration] = []
+    for evidence in ([with_edges, *others], [without_edges], [without_network]):
+        attempts.append(calibrate_observations(evidence, size, fit_edges=True))
+        lens = attempts[-1].lens
+        assert lens.confidence is not None
+        bent = stay_bent(traces, lens.stretched(*first.size))
+        if not bent.any() and not lens.confidence.reason:
+            break
+    else:
+        reason = STILL_BENT.format(bent.argmax() + 1) if bent.any() else TOO_FEW_TRACES
+        bend = max(lens.confidence.bend_px, LOW_BEND)
+        lens = replace(lens, confidence=replace(lens.confidence, level="low", bend_px=bend, reason=reason))
+    shown = attempts[0]  # it alone lists the picture's own edges; the traces come last
+    own_used = shown.used[: -len(traces)] & (len(attempts) == 1)
+    return Calibration(lens, shown.arcs, np.concatenate([own_used, ~bent]))
 
 
 def _network_says(pooled: Pooled) -> Literal["ordinary", "mild", "wide"] | None:

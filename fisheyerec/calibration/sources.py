@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias, TypeVar, Union
 import numpy as np
 from PIL import Image
 
+from fisheyerec.calibration.hints import Hints
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.arrays import Array, is_tensor
 from fisheyerec.geometry.orientation import turn_between, turn_pixels
@@ -53,23 +54,26 @@ class Shot:
         return replace(self, pixels=turn_pixels(self.pixels, turn), orientation=orientation)
 
 
-def shots(source: Source, frames: int = FRAMES) -> Iterator[Shot]:
-    """Yield the source's pictures, all turned as the first was held. Files give `frames` of them in all."""
+def shots(source: Source, frames: int = FRAMES, hints: Hints | None = None) -> Iterator[Shot]:
+    """Yield the source's pictures, all turned as the first was held. Files give `frames` of them in all.
+
+    With `hints`, the first is the picture that they were made on: the first file, and in a clip the frame they name.
+    """
     orientation = None
-    for shot in _shots(source, frames, "the picture"):
+    for shot in _shots(source, frames, "the picture", hints):
         orientation = orientation or shot.orientation
         yield shot.held_as(orientation)
 
 
-def _shots(source: Source, frames: int, name: str) -> Iterator[Shot]:
+def _shots(source: Source, frames: int, name: str, hints: Hints | None = None) -> Iterator[Shot]:
     if isinstance(source, Shot):
         yield source
     elif address := next(filter(None, map(Address.of, source if isinstance(source, list | tuple) else [source])), None):
         yield from _from_stream(address, frames, alone=isinstance(source, str) or len(source) == 1)  # type: ignore[arg-type]
     elif isinstance(source, str | os.PathLike):
-        yield from _from_files([Path(source)], frames)
+        yield from _from_files([Path(source)], frames, hints)
     elif isinstance(source, Sequence) and source and all(isinstance(item, str | os.PathLike) for item in source):
-        yield from _from_files([Path(item) for item in source], frames)  # type: ignore[arg-type]
+        yield from _from_files([Path(item) for item in source], frames, hints)  # type: ignore[arg-type]
     elif is_tensor(source):
         yield from _shots(_channels_last(source), frames, name)
     elif hasattr(source, "__array_interface__") and np.ndim(source) != 4:  # type: ignore[arg-type]
@@ -86,7 +90,7 @@ def spread_over(items: Sequence[Item], count: int) -> list[Item]:
     return [items[int((index + 0.5) * len(items) / count)] for index in range(count)]
 
 
-def _from_files(paths: list[Path], frames: int) -> Iterator[Shot]:
+def _from_files(paths: list[Path], frames: int, hints: Hints | None) -> Iterator[Shot]:
     """Sample files, folders and clips. A bad file is reported and passed over, unless there is no other."""
     files: list[Path] = []
     for path in paths:
@@ -95,7 +99,9 @@ def _from_files(paths: list[Path], frames: int) -> Iterator[Shot]:
             raise FisheyeError(f"{path}: {'no pictures or video in this folder' if path.exists() else 'no such file'}")
         files += found
     chosen, errors = spread_over(files, frames), []
-    for file in chosen:
+    if hints:  # their picture is not one to pass over
+        yield from _from_file(files[0], frames // len(chosen), hints.time)
+    for file in chosen[1:] if hints else chosen:
         try:
             yield from _from_file(file, frames // len(chosen))
         except FisheyeError as error:
@@ -115,11 +121,15 @@ def _from_stream(address: Address, frames: int, alone: bool) -> Iterator[Shot]:
         yield from (Shot(str(video.path), still) for still in video.stills(frames))
 
 
-def _from_file(path: Path, frames: int) -> Iterator[Shot]:
+def _from_file(path: Path, frames: int, first_time: float | None = None) -> Iterator[Shot]:
     if is_video(path):
         from fisheyerec.io.video_reading import open_video
 
         with open_video(path) as video:
+            if first_time is not None:
+                if first_time > video.seconds:
+                    raise FisheyeError(f"{path}: has no frame at the hints' time; it is {video.seconds:.2f} s long")
+                yield Shot(str(path), video.still(first_time))
             yield from (Shot(str(path), still) for still in video.stills(frames))
     else:
         yield Shot.of(str(path), read_picture(path))

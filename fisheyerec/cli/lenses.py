@@ -1,5 +1,6 @@
 """`calibrate`, `convert` and `compare`."""
 
+import os
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
@@ -21,6 +22,7 @@ DOES_NOT_FIT = 3  # an exit status; 1 and 2 are errors
 @options.inputs
 @options.lens_output
 @options.estimation
+@options.hints
 @click.option("--edges", type=options.PATH, help="Draw the first picture's used and rejected edges into this file.")
 @options.overwrite
 def calibrate(
@@ -30,11 +32,13 @@ def calibrate(
     checkpoint: Path | None,
     device: str,
     frames: int,
+    hints: str | None,
     **target: Any,
 ) -> None:
     """Estimate one lens from pictures, folders or video of one camera."""
     from fisheyerec.calibration.api import calibrate_in_detail, summarize
     from fisheyerec.calibration.drawing import draw_edges
+    from fisheyerec.calibration.hints import load_hints
     from fisheyerec.calibration.sources import shots
     from fisheyerec.io.atomic import check_free
     from fisheyerec.io.formats import find_pictures
@@ -42,15 +46,18 @@ def calibrate(
     from fisheyerec.io.picture import Picture
 
     paths = [Path(name) for name in inputs]
+    loaded_hints = load_hints(hints)
+    if hints and os.path.isfile(hints):
+        paths.append(Path(hints))  # an input too, so never overwritten
     if edges and edges == target["output"]:
         raise FisheyeError(f"{edges}: cannot hold both the edges and the lens")
     if target["output"] and not target["output"].is_dir():  # before the slow part
         check_free(target["output"], target["overwrite"], paths)
     if edges:
         check_free(edges, target["overwrite"], (file for path in paths for file in [path, *find_pictures(path)]))
-    pictures = shots(inputs, frames)
+    pictures = shots(inputs, frames, loaded_hints)
     first = next(pictures)  # a stream cannot be read again to draw on
-    calibration = calibrate_in_detail(chain([first], pictures), method, checkpoint, device, frames)
+    calibration = calibrate_in_detail(chain([first], pictures), method, checkpoint, device, frames, loaded_hints)
     lens = calibration.lens
     click.echo(summarize(lens), err=True)
     if lens.confidence and lens.confidence.reason:

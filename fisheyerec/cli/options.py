@@ -69,6 +69,9 @@ estimation = together(
         help="How many frames or files give one lens.",
     ),
 )
+hints = click.option(
+    "--hints", metavar="FILE|JSON", help="Edges to reject and lines that are straight, to help the estimate."
+)
 view = together(
     click.option(
         "--projection",

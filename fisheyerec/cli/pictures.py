@@ -23,6 +23,7 @@ LENS_HELP = "A lens file, or a name such as equidistant:180."
 )
 @click.option("--same-lens", is_flag=True, help="The inputs come from one camera: estimate one lens for all.")
 @options.estimation
+@options.hints
 @options.view
 @click.option("--parsing", is_flag=True, help="Also write NAME_parsing.png: the rectified scene parsing.")
 @click.option("--reconnect", metavar="TIME", default="60", help="How long to wait for a broken stream. [default: 60]")

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Unpack
 
 from fisheyerec.calibration.guess import load_guesser
+from fisheyerec.calibration.hints import Hints
 from fisheyerec.calibration.sources import FRAMES, FilePath, Shot, shots, spread_over
 from fisheyerec.errors import FisheyeError
 from fisheyerec.io.addresses import Address
@@ -48,7 +49,9 @@ def rectify_files(
         output: a file for one input, or else a folder; or an address, or "-".
             By default results go beside the inputs.
         lens: a lens, its file or its name. By default each file's is estimated, or with `same_lens` one for all.
-        options: the command's flags, with underscores; or `view=View(...)` for the view's.
+        options: the command's flags, with underscores; or `view=View(...)` for the view's. For files,
+            `progress` is called with the share that is done, from 0 to 1, and setting the `threading.Event` given
+            as `cancel` makes every unfinished file fail, leaving no part of it.
 
     >>> outcome = rectify_files(["a.jpg", "clips"], "out", projection="cylindrical", compare=True)
     >>> outcome.written, outcome.skipped, outcome.failed
@@ -66,15 +69,21 @@ def rectify_files(
     planned = _plan(inputs, output, "rectified", lens, options)
     sources = [task.source for task in planned.tasks]
     pooled = options.get("same_lens", False) and choice.blind
-    digest = _digest(choice, view, writing, pooled and [(path.name, stamp(path)) for path in sources])
+    if choice.hints and len(sources) > 1 and not pooled:
+        raise FisheyeError("hints are made on one picture; give it first, and add --same-lens")
+    pooled_from = pooled and [(path.name, stamp(path)) for path in sources]
+    digest = _digest(choice, view, writing, pooled_from, *filter(None, [choice.hints]))
     if choice.blind and writing.labels:
         choice.estimate(None)
     if pooled:
-        choice = replace(choice, lens=choice.estimate(partial(_usual_shots, sources, choice.frames)))
+        choice = replace(choice, lens=choice.estimate(partial(_usual_shots, sources, choice.frames, choice.hints)))
     company = Company(cache(partial(_orientations, planned.tasks)), partial(_some_pictures, sources))
     warpers = RectifyingWarpers(choice, company, view, writing.interpolation)
     guesser = partial(load_guesser, choice.checkpoint, choice.device)
-    return run_plan(planned, Job(warpers, writing, options.get("overwrite", False), guesser), digest)
+    job = Job(
+        warpers, writing, options.get("overwrite", False), guesser, options.get("progress"), options.get("cancel")
+    )
+    return run_plan(planned, job, digest)
 
 
 def distort_files(
@@ -108,7 +117,7 @@ def _as_stream(
         return None
     if len(listed) != 1:
         raise FisheyeError("a stream goes with one input and one output")
-    for name in (*EXTRAS, "labels", "preview"):
+    for name in (*EXTRAS, "labels", "preview", "hints"):
         if options.get(name) is not None and options.get(name) is not False:
             raise FisheyeError(f"a stream takes no --{name}")
     return Address.of(listed[0]) or Path(listed[0]), Address.of(output) or output
@@ -135,10 +144,10 @@ def _digest(choice: LensChoice, *settings: object) -> str:
     return hashlib.sha256(facts.encode(errors="replace")).hexdigest()[:16]
 
 
-def _usual_shots(sources: list[Path], frames: int) -> list[Shot]:
+def _usual_shots(sources: list[Path], frames: int, hints: Hints | None) -> list[Shot]:
     """Return pictures from across the inputs. One of an odd size is reported when its own turn comes."""
-    sampled = list(shots(sources, frames))
-    usual = Counter(shot.size for shot in sampled).most_common(1)[0][0]
+    sampled = list(shots(sources, frames, hints))
+    usual = sampled[0].size if hints else Counter(shot.size for shot in sampled).most_common(1)[0][0]
     return [shot for shot in sampled if shot.size == usual]
 
 

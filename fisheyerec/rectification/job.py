@@ -3,6 +3,7 @@
 import json
 import logging
 import shutil
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from fisheyerec.calibration.guess import Guesser, load_guesser
+from fisheyerec.errors import FisheyeError
 from fisheyerec.io.atomic import atomic_path
 from fisheyerec.io.image_writing import write_picture
 from fisheyerec.io.picture import Picture
@@ -28,8 +30,19 @@ class Job:
     writing: Writing
     overwrite: bool
     guesser: Callable[[], Guesser] = load_guesser  # for the parsing
+    progress: Callable[[float], None] | None = None  # hears the share that is done
+    cancel: threading.Event | None = None
+
+    @property
+    def cancelled(self) -> bool:
+        return self.cancel is not None and self.cancel.is_set()
+
+    def stop_if_cancelled(self) -> None:
+        if self.cancelled:
+            raise FisheyeError("cancelled")
 
     def write_picture(self, path: Path, picture: Picture) -> None:
+        self.stop_if_cancelled()
         if left_out := write_picture(path, picture, self.writing.quality, self.overwrite):
             log.warning(f"{path}: written without the source's {', '.join(left_out)}")
 

@@ -4,12 +4,13 @@ import math
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import TypeAlias, cast
 
 from fisheyerec.calibration.api import calibrate_in_detail
+from fisheyerec.calibration.hints import Hints, load_hints
 from fisheyerec.calibration.pipeline import Calibration
 from fisheyerec.calibration.sources import FRAMES, FilePath, Source
 from fisheyerec.errors import FisheyeError
@@ -19,7 +20,7 @@ from fisheyerec.geometry.orientation import AS_STORED, turn_between, turn_size
 from fisheyerec.io.lens_formats.common import NO_SIZE, is_central
 from fisheyerec.io.lens_reading import read_lens
 from fisheyerec.rectification.named_lenses import is_name, named_lens
-from fisheyerec.rectification.options import EstimationOptions, LensOptions
+from fisheyerec.rectification.options import EstimationOptions, HintOptions, LensOptions
 from fisheyerec.values import Size, parse_numbers, parse_size
 
 GivenLens: TypeAlias = Lens | Mapping[str, object] | FilePath
@@ -109,10 +110,14 @@ class LensChoice:
     checkpoint: FilePath | None = None
     device: str = "cpu"
     frames: int = FRAMES
+    hints: Hints | None = field(default=None, repr=False)  # so that journals of jobs without hints stay valid
 
     @classmethod
     def of(cls, lens: GivenLens | None, options: EstimationOptions) -> "LensChoice":
         radial, model = cast(LensOptions, options).get("radial"), cast(LensOptions, options).get("lens_model")
+        hints = load_hints(cast(HintOptions, options).get("hints"))
+        if hints and (lens is not None or radial is not None):
+            raise FisheyeError("hints help to estimate a lens; give them or a lens, not both")
         return cls(
             lens=None if lens is None else opened(lens, model),
             radial=None if radial is None else parse_numbers(radial),
@@ -120,6 +125,7 @@ class LensChoice:
             checkpoint=options.get("checkpoint"),
             device=options.get("device") or cls.device,
             frames=options.get("frames", FRAMES),
+            hints=hints,
         )
 
     def __post_init__(self) -> None:
@@ -157,7 +163,7 @@ class LensChoice:
     def calibration(self, pictures: Callable[[], Source] | None) -> Calibration:
         if pictures is None:
             raise FisheyeError("labels do not show their lens; calibrate the photos, and give that with --lens")
-        found = calibrate_in_detail(pictures(), self.method, self.checkpoint, self.device, self.frames)
+        found = calibrate_in_detail(pictures(), self.method, self.checkpoint, self.device, self.frames, self.hints)
         if found.lens.confidence and found.lens.confidence.reason:
             raise FisheyeError(found.lens.confidence.reason)
         return found

@@ -1,10 +1,12 @@
 """The keywords that the functions take, and the settings that they become."""
 
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import TypedDict, cast
 
+from fisheyerec.calibration.hints import GivenHints
 from fisheyerec.calibration.sources import FilePath
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.views import View
@@ -46,6 +48,10 @@ class LensOptions(EstimationOptions, total=False):
     lens_model: str | None
 
 
+class HintOptions(TypedDict, total=False):
+    hints: GivenHints | None
+
+
 class CompareOptions(EstimationOptions, total=False):
     size: Size | None
     lens_model: str | None
@@ -68,7 +74,7 @@ class WritingOptions(TypedDict, total=False):
     overwrite: bool
 
 
-class RectifyOptions(ViewOptions, LensOptions, total=False):
+class RectifyOptions(ViewOptions, LensOptions, HintOptions, total=False):
     interpolation: str
 
 
@@ -76,10 +82,12 @@ class DistortOptions(FrameOptions, total=False):
     interpolation: str
 
 
-class RectifyFilesOptions(ViewOptions, LensOptions, WritingOptions, total=False):
+class RectifyFilesOptions(ViewOptions, LensOptions, HintOptions, WritingOptions, total=False):
     parsing: bool
     same_lens: bool
     reconnect: Time
+    progress: Callable[[float], None] | None
+    cancel: threading.Event | None
 
 
 class DistortFilesOptions(FrameOptions, WritingOptions, total=False):

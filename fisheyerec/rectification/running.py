@@ -45,8 +45,14 @@ def run_plan(plan: Plan, job: Job, digest: str) -> Outcome:
             else:
                 (clips if task.is_video else pictures).append(task)
 
+        finished = 0
+
+        def report(share_of_task: float) -> None:
+            if job.progress:
+                job.progress((finished + share_of_task) / len(tasks))
+
         def attempt(task: Task) -> str | None:
-            return _attempt(task, job, journals.get(task.folder))
+            return _attempt(task, replace(job, progress=report), journals.get(task.folder))
 
         pool = ThreadPoolExecutor(min(cv2.getNumThreads(), MOST_WORKERS))
         stack.callback(pool.shutdown, cancel_futures=True)
@@ -61,15 +67,18 @@ def run_plan(plan: Plan, job: Job, digest: str) -> Outcome:
         for error, task in zip(progress, tasks, strict=True):
             if error:
                 outcome.failed[task.source] = error
-                log.error(error)
+                log.log(logging.DEBUG if job.cancelled else logging.ERROR, error)
             else:
                 outcome.written += task.outputs
+            finished += 1
+            report(0)
     return outcome
 
 
 def _attempt(task: Task, job: Job, journal: Journal | None) -> str | None:
     """Return why the task failed, if it did."""
     try:
+        job.stop_if_cancelled()
         if journal and journal.progress(task) == "ours":
             job = replace(job, overwrite=True)
         for path in task.outputs:

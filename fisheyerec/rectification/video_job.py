@@ -1,6 +1,7 @@
 """Carrying out one clip's task."""
 
 import logging
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -39,21 +40,40 @@ def run_video(task: Task, job: Job) -> None:
             Subject(str(task.source), display.size, lambda: task.source, None, display.unstretched_size)
         )
         still = cache(lambda: video.still(video.seconds / 2 if writing.preview is None else writing.preview))
+
+        def watch(frames: int) -> None:
+            job.stop_if_cancelled()
+            if job.progress:
+                seconds = min(writing.end or video.seconds, video.seconds) - writing.start
+                job.progress(min(frames / max(seconds * video.rate, 1), 1))
+
         if kind_of_name(task.output) == "picture":
             job.write_picture(task.output, warp_photo(Picture(still(), "RGB", lossless=False), warper))
         elif warper.is_identity and encoding == Encoding() and task.source.suffix.lower() == task.output.suffix.lower():
             job.copy(task)
         else:
-            warp_video(video, task.output, warper, encoding, job.overwrite)
+            warp_video(video, task.output, warper, encoding, job.overwrite, watch)
         job.write_extras(task, warper, still, lambda: warper(still()))
 
 
-def warp_video(video: Video, target: Path | Address, warper: Warper, encoding: Encoding, overwrite: bool) -> None:
-    frames = FrameWarper(warper, video)
+def warp_video(
+    video: Video,
+    target: Path | Address,
+    warper: Warper,
+    encoding: Encoding,
+    overwrite: bool,
+    watch: Callable[[int], None] | None = None,
+) -> None:
+    """`watch` hears how many frames are done, and may raise to stop."""
+    frames, done = FrameWarper(warper, video), 0
     total = None if encoding.start or encoding.end else video.stream.frames or None
     with tqdm(desc=Path(video.path).name, total=total, unit="frame", disable=None, leave=False) as progress:
 
         def change(group: list[VideoFrame]) -> list[VideoFrame]:
+            nonlocal done
+            if watch:
+                watch(done)
+            done += len(group)
             progress.update(len(group))
             return frames(group)
 
