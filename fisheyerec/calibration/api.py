@@ -1,12 +1,16 @@
 """`fisheyerec.calibrate`."""
 
+from typing import TYPE_CHECKING
+
 from fisheyerec.calibration.guess import load_guesser
 from fisheyerec.calibration.hints import GivenHints, load_hints
-from fisheyerec.calibration.pipeline import Calibration, calibrate_shots
 from fisheyerec.calibration.sources import FRAMES, FilePath, Source, shots
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.classic import lens_type
 from fisheyerec.geometry.lenses import Lens
+
+if TYPE_CHECKING:
+    from fisheyerec.calibration.pipeline import Calibration
 
 METHODS = ("auto", "network", "lines")
 
@@ -39,7 +43,9 @@ def calibrate(
 
 def calibrate_in_detail(
     source: Source, method: str, checkpoint: FilePath | None, device: str, frames: int, hints: GivenHints | None = None
-) -> Calibration:
+) -> "Calibration":
+    from fisheyerec.calibration.pipeline import calibrate_shots  # a job with a known lens need not load it
+
     if method not in METHODS:
         raise FisheyeError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
     if frames < 1:

@@ -1,5 +1,6 @@
 """The `fisheyerec` command."""
 
+import gc
 import logging
 import signal
 import sys
@@ -54,4 +55,6 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files are cleaned up
-    sys.exit(run(arguments))
+    status = run(arguments)
+    gc.freeze()  # spares the last collection, which would walk every imported module
+    sys.exit(status)

@@ -15,18 +15,18 @@ from fisheyerec.errors import FisheyeError
 from fisheyerec.io.atomic import atomic_path
 from fisheyerec.io.image_writing import write_picture
 from fisheyerec.io.picture import Picture
+from fisheyerec.rectification.lens_choice import Subject
 from fisheyerec.rectification.options import Writing
 from fisheyerec.rectification.pictures import rectified_parsing, side_by_side
 from fisheyerec.rectification.planning import Task
 from fisheyerec.rectification.warper import Warper
-from fisheyerec.rectification.warpers import Warpers
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Job:
-    warpers: Warpers
+    warpers: Callable[[Subject], Warper]
     writing: Writing
     overwrite: bool
     guesser: Callable[[], Guesser] = load_guesser  # for the parsing

@@ -7,11 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
-from typing import TypeAlias, cast
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 from fisheyerec.calibration.api import calibrate_in_detail
 from fisheyerec.calibration.hints import Hints, load_hints
-from fisheyerec.calibration.pipeline import Calibration
 from fisheyerec.calibration.sources import FRAMES, FilePath, Source
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.lens_models import Radial, lens_from_dict
@@ -22,6 +21,9 @@ from fisheyerec.io.lens_reading import read_lens
 from fisheyerec.rectification.named_lenses import is_name, named_lens
 from fisheyerec.rectification.options import EstimationOptions, HintOptions, LensOptions
 from fisheyerec.values import Size, parse_numbers, parse_size
+
+if TYPE_CHECKING:
+    from fisheyerec.calibration.pipeline import Calibration
 
 GivenLens: TypeAlias = Lens | Mapping[str, object] | FilePath
 
@@ -160,7 +162,7 @@ class LensChoice:
     def estimate(self, pictures: Callable[[], Source] | None) -> Lens:
         return self.calibration(pictures).lens
 
-    def calibration(self, pictures: Callable[[], Source] | None) -> Calibration:
+    def calibration(self, pictures: Callable[[], Source] | None) -> "Calibration":
         if pictures is None:
             raise FisheyeError("labels do not show their lens; calibrate the photos, and give that with --lens")
         found = calibrate_in_detail(pictures(), self.method, self.checkpoint, self.device, self.frames, self.hints)

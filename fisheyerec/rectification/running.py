@@ -1,10 +1,12 @@
 """Running a job's tasks: pictures side by side, clips in turn, and each failure on its own."""
 
 import logging
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 from pathlib import Path
 
 import cv2
@@ -14,11 +16,14 @@ from fisheyerec.errors import FisheyeError, one_line
 from fisheyerec.io.atomic import check_free
 from fisheyerec.rectification.job import Job
 from fisheyerec.rectification.journal import Journal, open_journal
+from fisheyerec.rectification.lens_choice import Subject
 from fisheyerec.rectification.picture_job import run_picture
 from fisheyerec.rectification.planning import Plan, Task
+from fisheyerec.rectification.warper import Warper
 
 log = logging.getLogger(__name__)
 MOST_WORKERS = 8  # each holds a few copies of its picture
+REUSED_BYTES = 31_000_000  # just under the most that glibc will keep for reuse
 
 
 @dataclass
@@ -30,6 +35,8 @@ class Outcome:
 
 def run_plan(plan: Plan, job: Job, digest: str) -> Outcome:
     """`digest` names the job in the journals of its output folders."""
+    # Once it has freed a block so large, glibc reuses smaller ones. Fresh memory costs a quarter of a picture's time.
+    bytes(REUSED_BYTES)
     outcome = Outcome(failed=dict(plan.unreadable))
     for message in outcome.failed.values():
         log.error(message)
@@ -51,19 +58,14 @@ def run_plan(plan: Plan, job: Job, digest: str) -> Outcome:
             if job.progress:
                 job.progress((finished + share_of_task) / len(tasks))
 
-        def attempt(task: Task) -> str | None:
-            return _attempt(task, replace(job, progress=report), journals.get(task.folder))
+        def attempt(task: Task, job: Job) -> str | None:
+            return _attempt(task, job, journals.get(task.folder))
 
         pool = ThreadPoolExecutor(min(cv2.getNumThreads(), MOST_WORKERS))
         stack.callback(pool.shutdown, cancel_futures=True)
-
-        def attempt_all() -> Iterator[str | None]:
-            yield from map(attempt, pictures[:1])  # alone, so that it is always this one that sets up a shared lens
-            yield from pool.map(attempt, pictures[1:])
-            yield from map(attempt, clips)  # their codecs use every core, and Ctrl-C must reach them
-
+        errors = _attempt_all(pictures, clips, attempt, replace(job, progress=report), pool)
         tasks = pictures + clips
-        progress = tqdm(attempt_all(), total=len(tasks), unit="file", disable=len(tasks) < 2 or None, leave=False)
+        progress = tqdm(errors, total=len(tasks), unit="file", disable=len(tasks) < 2 or None, leave=False)
         for error, task in zip(progress, tasks, strict=True):
             if error:
                 outcome.failed[task.source] = error
@@ -73,6 +75,26 @@ def run_plan(plan: Plan, job: Job, digest: str) -> Outcome:
             finished += 1
             report(0)
     return outcome
+
+
+def _attempt_all(
+    pictures: list[Task], clips: list[Task], attempt: Callable[[Task, Job], str | None], job: Job, pool: Executor
+) -> Iterator[str | None]:
+    """Yield each task's error, in order."""
+    first_is_done = threading.Event()
+
+    def after_the_first(subject: Subject) -> Warper:
+        first_is_done.wait()  # so that it is always the first that sets up a shared lens; the others decode meanwhile
+        return job.warpers(subject)
+
+    try:
+        others = pool.map(attempt, pictures[1:], repeat(replace(job, warpers=after_the_first)))
+        first = [attempt(task, job) for task in pictures[:1]]
+    finally:
+        first_is_done.set()
+    yield from first
+    yield from others
+    yield from (attempt(task, job) for task in clips)  # their codecs use every core, and Ctrl-C must reach them
 
 
 def _attempt(task: Task, job: Job, journal: Journal | None) -> str | None:

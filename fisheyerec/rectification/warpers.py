@@ -7,7 +7,6 @@ from fisheyerec.calibration.api import summarize
 from fisheyerec.geometry.lens_models import Pinhole, Radial
 from fisheyerec.geometry.lenses import Lens
 from fisheyerec.geometry.views import View, kept_share, view_warp
-from fisheyerec.rectification.attitude import measure_gravity, mounted
 from fisheyerec.rectification.lens_choice import Company, GivenLens, LensChoice, Subject, load_lens
 from fisheyerec.rectification.warper import Warper, distorter, radial_formula
 
@@ -60,6 +59,8 @@ class RectifyingWarpers(Warpers):
         if self.choice.radial is not None and view == View() and isinstance(lens, Radial):
             return radial_formula(lens, self.interpolation)
         if view.needs_gravity:
+            from fisheyerec.rectification.attitude import measure_gravity, mounted  # loads the edge finder
+
             observations = calibration.observations if calibration else ()
             gravity = subject.pictures and measure_gravity(subject.pictures(), lens, self.choice, observations)
             view = mounted(view, lens, gravity, subject.name)

@@ -115,7 +115,14 @@ def test_bad_requests_get_one_line(cli, arguments, cause):
     assert os.listdir() == ["a.jpg"]
 
 
-@pytest.mark.parametrize(("arguments", "heavy"), [(["--help"], "numpy"), (["calibrate", "a.jpg"], "torch")])
+@pytest.mark.parametrize(
+    ("arguments", "heavy"),
+    [
+        (["--help"], "numpy"),
+        (["calibrate", "a.jpg"], "torch"),
+        (["rectify", "a.jpg", *LENS], "fisheyerec.calibration.pipeline"),
+    ],
+)
 def test_commands_import_only_what_they_need(cli, arguments, heavy):
     save_picture("a.jpg")
     code = f"import sys; from fisheyerec.cli.main import run; sys.exit(run({arguments}) or {heavy!r} in sys.modules)"

@@ -1,9 +1,11 @@
 """Folders: reruns, other runs, bad files, and one camera held in different ways."""
 
 import os
+import platform
 import signal
 import subprocess
 import sys
+import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from fisheyerec.evaluation.lens_metrics import lens_errors
 from fisheyerec.io.atomic import atomic_path
 from fisheyerec.rectification import picture_job
 from fisheyerec.rectification.journal import open_journal
+from fisheyerec.rectification.warpers import RectifyingWarpers
 from tests.helpers import WIDE, camera_exif, photograph, psnr, save_picture
 
 LENS = ("--lens", "equidistant:150")
@@ -147,3 +150,32 @@ def test_a_calibration_remembers_how_its_pictures_were_held(held_three_ways):
     write_lens(calibrate("card/3.png"), "upside_down.json")
     assert not rectify_files("card/1.png", "out.png", "upside_down.json").failed
     assert psnr(np.asarray(Image.open("out.png")), np.rot90(rectify("card/3.png", "upside_down.json"), 2)) > 40
+
+
+def test_the_first_picture_sets_up_a_shared_lens_however_slow_it_is(card, monkeypatch):
+    read, built, another_is_read = picture_job.read_picture, [], threading.Event()
+
+    def first_comes_last(path):
+        if path.name == "a.jpg":
+            assert another_is_read.wait(30)
+        picture = read(path)
+        another_is_read.set()
+        return picture
+
+    build = RectifyingWarpers.build
+    monkeypatch.setattr(picture_job, "read_picture", first_comes_last)
+    monkeypatch.setattr(RectifyingWarpers, "build", lambda self, one: built.append(one.name) or build(self, one))
+    assert not rectify_files("card", "out", "equidistant:150").failed
+    assert built == [str(Path("card/a.jpg"))]
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="concerns glibc's allocator")
+def test_later_pictures_reuse_the_memory_of_earlier_ones(cli):
+    def page_faults(count):
+        for index in range(count):
+            save_picture(f"in{count}/{index}.jpg", photograph(WIDE))
+        process = subprocess.Popen([sys.executable, "-m", "fisheyerec", "rectify", f"in{count}", *LENS])
+        return os.wait4(process.pid, 0)[2].ru_minflt
+
+    one_picture = photograph(WIDE).nbytes / os.sysconf("SC_PAGE_SIZE")
+    assert (page_faults(60) - page_faults(20)) / 40 < one_picture
