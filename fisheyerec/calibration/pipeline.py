@@ -139,6 +139,7 @@ def _calibrate_traced(observations: list[Observation], traces: Arcs, size: tuple
         if not bent.any() and not lens.confidence.reason:
             break
     else:
+        assert lens.confidence is not None
         reason = STILL_BENT.format(bent.argmax() + 1) if bent.any() else TOO_FEW_TRACES
         bend = max(lens.confidence.bend_px, LOW_BEND)
         lens = replace(lens, confidence=replace(lens.confidence, level="low", bend_px=bend, reason=reason))

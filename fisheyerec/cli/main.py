@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import click
 
-from fisheyerec.cli import lenses, pictures, research
+from fisheyerec.cli import lenses, pictures, research, serve
 from fisheyerec.errors import FisheyeError, one_line
 from fisheyerec.io.addresses import without_secrets
 
@@ -18,7 +18,7 @@ def cli() -> None:
     """Straighten fisheye photos and video, with or without a calibration."""
 
 
-for command in (*pictures.COMMANDS, *lenses.COMMANDS, *research.COMMANDS):
+for command in (*pictures.COMMANDS, *lenses.COMMANDS, *serve.COMMANDS, *research.COMMANDS):
     cli.add_command(command)
 
 

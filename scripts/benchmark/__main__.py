@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from scripts.benchmark import everyday
+from scripts.benchmark import everyday, page
 
 EVERYDAY = {
     job.__name__: job
@@ -14,6 +14,7 @@ EVERYDAY = {
         everyday.lens_models,
         everyday.folders,
         everyday.video,
+        page.page,
     )
 }
 JOBS = [*EVERYDAY, "training", "inference"]

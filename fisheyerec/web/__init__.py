@@ -1,0 +1,1 @@
+"""The local page of `fisheyerec serve`, and its server. Lenses and views are the library's work."""
