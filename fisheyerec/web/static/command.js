@@ -9,10 +9,15 @@ import { state, watch } from "./state.js";
 const REST_MS = 150;
 let newest = 0;
 
+function show(command) {
+  const word = (text) => Object.assign(document.createElement("span"), { textContent: text });
+  element("command").replaceChildren(...command.split(/( )/).filter(Boolean).map((part) => (part === " " ? part : word(part))));
+}
+
 async function refresh() {
   const mine = ++newest;
   const { command } = state.picture ? await ask("command", settings()) : { command: "" };
-  if (mine === newest) element("command").textContent = command;
+  if (mine === newest) show(command);
   return command;
 }
 
@@ -40,6 +45,6 @@ export function startCommand() {
     element("command-note").hidden = !state.picture || (state.source.role === "listed" && state.lens?.file === undefined);
     clearTimeout(resting);
     // Settings that give no command give no lens or preview either, and those say why.
-    resting = setTimeout(() => refresh().catch(() => (element("command").textContent = "")), REST_MS);
+    resting = setTimeout(() => refresh().catch(() => show("")), REST_MS);
   });
 }
