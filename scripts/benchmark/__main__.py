@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from scripts.benchmark import everyday
+from scripts.benchmark import everyday, page
 
 EVERYDAY = {
     job.__name__: job
@@ -15,6 +15,7 @@ EVERYDAY = {
         everyday.folders,
         everyday.video,
         everyday.stitching,
+        page.page,
     )
 }
 JOBS = [*EVERYDAY, "training", "inference"]
