@@ -26,7 +26,7 @@ SKIPPED = {
     r"\b(rtsp|rtmp|https?|udp)://|/dev/video": "needs a stream's address or a camera",
     r"metrics=\[.*(lpips|fid)": "downloads weights",
 }
-SHELLS, DATA = {"sh", "bash", "shell"}, {"", "json", "yaml", "text"}
+SHELLS, DATA = {"sh", "bash", "shell"}, {"", "bibtex", "json", "yaml", "text"}
 
 
 class Block(NamedTuple):
