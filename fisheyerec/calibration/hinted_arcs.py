@@ -12,6 +12,7 @@ from fisheyerec.calibration.arcs import Arcs, sample
 from fisheyerec.calibration.curves import Curves
 from fisheyerec.calibration.edges import STRIDE
 from fisheyerec.errors import FisheyeError
+from fisheyerec.geometry.annotations import Box
 from fisheyerec.geometry.lenses import Lens
 
 REJECT_REACH = 3.0  # pixels from a rejected point to the edges that it means
@@ -22,6 +23,7 @@ LEAST_CONTRAST = 1.5  # grey levels per pixel
 LEAST_ON_EDGE = 0.75  # a trace that follows an edge for less of its length is taken as it was clicked
 HAND_ROUGHNESS = 1.0  # pixels
 STRAIGHT_ENOUGH = 0.001  # RMS, in diagonals
+LEAST_LEVERAGE = 0.03  # as of one line that is 0.4 diagonals long, and passes the centre at 0.2
 
 
 def split_rejected(layers: list[Arcs], points: np.ndarray) -> tuple[list[Arcs], Curves]:
@@ -58,6 +60,13 @@ def traced_arcs(grey: np.ndarray, lines: list[np.ndarray]) -> Arcs:
         traces.append(guide + zigzag if snapped is None else snapped)
     curves = Curves(np.concatenate(traces), np.array([len(trace) for trace in traces]))
     return Arcs(curves, np.full(len(traces), CERTAIN))
+
+
+def can_settle_a_lens(traces: Arcs, picture: Box) -> bool:
+    """A lens bends a line by its distance from the centre times its length squared. Say whether that is enough."""
+    (x, y), (dx, dy) = (traces.curves.middles - picture.middle).T, np.diff(traces.curves.ends, axis=1)[:, 0].T
+    leverages = (x * dy - y * dx) * np.hypot(dx, dy) / math.hypot(*picture.size) ** 3
+    return bool(np.linalg.norm(leverages) > LEAST_LEVERAGE)
 
 
 def stay_bent(traces: Arcs, lens: Lens) -> np.ndarray:

@@ -17,7 +17,7 @@ from fisheyerec.calibration.dual import calibrate_dual
 from fisheyerec.calibration.evidence import NO_DOUBT, NO_STEP, Evidence
 from fisheyerec.calibration.family import CODE, LOG_FOCAL
 from fisheyerec.calibration.guess import ORDINARY_BULGE, WIDE_BULGE, Guesser
-from fisheyerec.calibration.hinted_arcs import split_rejected, stay_bent, traced_arcs
+from fisheyerec.calibration.hinted_arcs import can_settle_a_lens, split_rejected, stay_bent, traced_arcs
 from fisheyerec.calibration.hints import Hints
 from fisheyerec.calibration.observation import Observation, observe
 from fisheyerec.calibration.pooling import QUORUM, Pooled, pool
@@ -130,22 +130,32 @@ def _calibrate_traced(observations: list[Observation], traces: Arcs, size: tuple
     with_edges = replace(first, arcs=[Arcs.joined([arcs, traces]) for arcs in first.arcs] or [traces] * len(BLURS))
     without_edges = replace(first, arcs=[traces] * len(BLURS))
     without_network = replace(without_edges, guess=None)
-    attempts: list[Calibration] = []
-    for evidence in ([with_edges, *others], [without_edges], [without_network]):
-        attempts.append(calibrate_observations(evidence, size, fit_edges=True))
-        lens = attempts[-1].lens
-        assert lens.confidence is not None
-        bent = stay_bent(traces, lens.stretched(*first.size))
-        if not bent.any() and not lens.confidence.reason:
-            break
-    else:
-        assert lens.confidence is not None
-        reason = STILL_BENT.format(bent.argmax() + 1) if bent.any() else TOO_FEW_TRACES
-        bend = max(lens.confidence.bend_px, LOW_BEND)
-        lens = replace(lens, confidence=replace(lens.confidence, level="low", bend_px=bend, reason=reason))
-    shown = attempts[0]  # it alone lists the picture's own edges; the traces come last
-    own_used = shown.used[: -len(traces)] & (len(attempts) == 1)
-    return Calibration(lens, shown.arcs, np.concatenate([own_used, ~bent]))
+
+    found = calibrate_observations([with_edges, *others], size, fit_edges=True)
+    lens, own_used = found.lens, found.used[: -len(traces)]  # the traces come last
+
+    def bent() -> np.ndarray:
+        return stay_bent(traces, lens.stretched(*first.size))
+
+    if can_settle_a_lens(traces, first.box):
+        for evidence in (without_edges, without_network):
+            if bent().any() or _is_refused(lens):
+                lens, own_used = calibrate_observations([evidence], size, fit_edges=True).lens, np.zeros_like(own_used)
+        if bent().any() or _is_refused(lens):
+            lens = _refused(lens, STILL_BENT.format(bent().argmax() + 1) if bent().any() else TOO_FEW_TRACES)
+    elif bent().any() or _is_refused(calibrate_observations(observations, size, fit_edges=True).lens):
+        lens = _refused(lens, TOO_FEW_TRACES)  # a line that every lens leaves straight vouches for none
+    return Calibration(lens, found.arcs, np.concatenate([own_used, ~bent()]))
+
+
+def _is_refused(lens: Lens) -> bool:
+    return bool(lens.confidence and lens.confidence.reason)
+
+
+def _refused(lens: Lens, reason: str) -> Lens:
+    assert lens.confidence is not None
+    bend = max(lens.confidence.bend_px, LOW_BEND)
+    return replace(lens, confidence=replace(lens.confidence, level="low", bend_px=bend, reason=reason))
 
 
 def _network_says(pooled: Pooled) -> Literal["ordinary", "mild", "wide"] | None:

@@ -38,6 +38,12 @@ def test_a_line_that_no_lens_straightens_is_refused():
     assert lens.confidence.level == "low" and "traced line 4" in lens.confidence.reason
 
 
+@pytest.mark.parametrize("ends", [((0.1, 0.5), (0.9, 0.5)), ((0.1, 0.15), (0.25, 0.12))], ids=["central", "short"])
+def test_a_line_that_any_lens_leaves_straight_rescues_nothing(ends):
+    lens = fisheyerec.calibrate(hoops(), hints=Hints(straight=[line(ends, 3)]))
+    assert "trace more long ones" in lens.confidence.reason
+
+
 def test_a_trace_snaps_to_the_edge_beside_it():
     truth, grey = line(ENDS[0], 2000), np.full((4 * 480, 4 * 640), 60, np.uint8)
     cv2.fillPoly(grey, [((truth + 0.5) * 4 - 0.5).round().astype(np.int32)], 200)

@@ -1,6 +1,6 @@
 // Keeping the preview up to date: a quick draft at every change, and a sharp picture once the changes stop.
 
-import { fetchPicture, newestOnly } from "./api.js";
+import { fetchFile, newestOnly } from "./api.js";
 import { element, paint, stagePixels } from "./dom.js";
 import { tell, tellError } from "./messages.js";
 import { settings } from "./settings.js";
@@ -10,22 +10,29 @@ const DRAFT_PIXELS = 1000;
 const REST_MS = 200;
 
 const hasLens = () => state.report && !state.report.refusal;
+const isWanted = (source) => source === state.source && hasLens();
 
 const render = newestOnly(async (draft) => {
   if (!hasLens()) return;
   const { source } = state;
-  const isWanted = () => source === state.source && hasLens();
   try {
     const side = draft ? Math.min(DRAFT_PIXELS, stagePixels()) : stagePixels();
-    const { bitmap, facts } = await fetchPicture("preview", { ...settings(), side, draft });
-    if (!isWanted()) return;
+    display(source, await fetchFile("preview", { ...settings(), side, draft }));
+  } catch (error) {
+    display(source, { error });
+  }
+});
+
+/** Nothing waits for this, so one preview is decoded while the server renders the next. */
+const display = newestOnly(async (source, { error, blob, ...facts }) => {
+  const bitmap = blob && (await createImageBitmap(blob));
+  if (isWanted(source) && error) tellError("preview", error);
+  else if (isWanted(source)) {
     paint(element("after"), bitmap);
-    bitmap.close();
     tell("preview", { warnings: facts.warnings });
     update({ shown: facts });
-  } catch (error) {
-    if (isWanted()) tellError("preview", error);
   }
+  bitmap?.close();
 });
 
 export function startPreview() {
