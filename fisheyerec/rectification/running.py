@@ -52,7 +52,7 @@ def run_plan(plan: Plan, job: Job, digest: str) -> Outcome:
                 job.progress((finished + share_of_task) / len(tasks))
 
         def attempt(task: Task) -> str | None:
-            return _attempt(task, replace(job, progress=report), journals.get(task.folder))
+            return _attempt(task, replace(job, progress=job.progress and report), journals.get(task.folder))
 
         pool = ThreadPoolExecutor(min(cv2.getNumThreads(), MOST_WORKERS))
         stack.callback(pool.shutdown, cancel_futures=True)

@@ -3,11 +3,13 @@
 import http.client
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -54,7 +56,8 @@ def environment(**more):
 @contextmanager
 def serving(folder, temporary):
     command, env = [*COMMAND, "serve", str(folder), "--no-browser"], environment(TMPDIR=str(temporary))
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env) as process:
+    as_in_a_terminal = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)  # also when the tests run under nohup
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env, preexec_fn=as_in_a_terminal) as process:
         try:
             yield Served(process, process.stdout.readline().strip(), folder, temporary)
         finally:
