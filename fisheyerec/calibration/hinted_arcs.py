@@ -11,6 +11,7 @@ import numpy as np
 from fisheyerec.calibration.arcs import Arcs, sample
 from fisheyerec.calibration.curves import Curves
 from fisheyerec.calibration.edges import STRIDE
+from fisheyerec.calibration.rim import Rim
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.annotations import Box
 from fisheyerec.geometry.lenses import Lens
@@ -62,10 +63,14 @@ def traced_arcs(grey: np.ndarray, lines: list[np.ndarray]) -> Arcs:
     return Arcs(curves, np.full(len(traces), CERTAIN))
 
 
-def can_settle_a_lens(traces: Arcs, picture: Box) -> bool:
+def can_settle_a_lens(traces: Arcs, picture: Box, rim: Rim | None) -> bool:
     """A lens bends a line by its distance from the centre times its length squared. Say whether that is enough."""
-    (x, y), (dx, dy) = (traces.curves.middles - picture.middle).T, np.diff(traces.curves.ends, axis=1)[:, 0].T
-    leverages = (x * dy - y * dx) * np.hypot(dx, dy) / math.hypot(*picture.size) ** 3
+    centre, span = (
+        (rim.centre if rim else picture.middle),
+        min(math.hypot(*picture.size), 2 * rim.radius if rim else math.inf),
+    )
+    (x, y), (dx, dy) = (traces.curves.middles - centre).T, np.diff(traces.curves.ends, axis=1)[:, 0].T
+    leverages = (x * dy - y * dx) * np.hypot(dx, dy) / span**3
     return bool(np.linalg.norm(leverages) > LEAST_LEVERAGE)
 
 

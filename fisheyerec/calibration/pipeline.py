@@ -38,7 +38,8 @@ SMALLEST_SIDE = 96  # a picture under this is never believed
 LONG_ARC = 0.04  # in diagonals
 UNSURE_BULGE = 0.1
 NETWORK_BEND = 1.7  # what a network alone leaves on real cameras, even when it is sure
-STILL_BENT = "no lens makes traced line {} straight; check that it is straight in the world, or trace it again"
+OVERRULING_TRACES = 3  # fewer are likelier to be a slip of the hand than a sure fit is to be wrong
+STILL_BENT = "traced line {} stays bent under the best lens; check that it is straight in the world, or retrace it"
 TOO_FEW_TRACES = "the traced lines cannot settle the lens; trace more long ones, on every side and far from the centre"
 
 
@@ -137,14 +138,17 @@ def _calibrate_traced(observations: list[Observation], traces: Arcs, size: tuple
     def bent() -> np.ndarray:
         return stay_bent(traces, lens.stretched(*first.size))
 
-    if can_settle_a_lens(traces, first.box):
+    if not can_settle_a_lens(traces, first.box, first.rim):  # lines that every lens leaves straight vouch for none
+        if _is_refused(calibrate_observations(observations, size, fit_edges=True).lens):
+            lens = _refused(lens, TOO_FEW_TRACES)
+    elif len(traces) >= OVERRULING_TRACES or not (lens.confidence and lens.confidence.level == "high"):
         for evidence in (without_edges, without_network):
             if bent().any() or _is_refused(lens):
                 lens, own_used = calibrate_observations([evidence], size, fit_edges=True).lens, np.zeros_like(own_used)
-        if bent().any() or _is_refused(lens):
-            lens = _refused(lens, STILL_BENT.format(bent().argmax() + 1) if bent().any() else TOO_FEW_TRACES)
-    elif bent().any() or _is_refused(calibrate_observations(observations, size, fit_edges=True).lens):
-        lens = _refused(lens, TOO_FEW_TRACES)  # a line that every lens leaves straight vouches for none
+    if bent().any() and not (lens.confidence and lens.confidence.reason == TOO_FEW_TRACES):
+        lens = _refused(lens, STILL_BENT.format(bent().argmax() + 1))
+    elif _is_refused(lens):
+        lens = _refused(lens, TOO_FEW_TRACES)
     return Calibration(lens, found.arcs, np.concatenate([own_used, ~bent()]))
 
 

@@ -38,6 +38,11 @@ def test_a_line_that_no_lens_straightens_is_refused():
     assert lens.confidence.level == "low" and "traced line 4" in lens.confidence.reason
 
 
+def test_one_bad_trace_does_not_overrule_a_sure_lens():
+    lens = fisheyerec.calibrate(photograph(WIDE), hints=Hints(straight=[[(50, 420), (320, 421), (590, 420)]]))
+    assert "traced line 1 stays bent" in lens.confidence.reason
+
+
 @pytest.mark.parametrize("ends", [((0.1, 0.5), (0.9, 0.5)), ((0.1, 0.15), (0.25, 0.12))], ids=["central", "short"])
 def test_a_line_that_any_lens_leaves_straight_rescues_nothing(ends):
     lens = fisheyerec.calibrate(hoops(), hints=Hints(straight=[line(ends, 3)]))
