@@ -14,6 +14,7 @@ _HOMES = {
     "write_lens": "io.lens_writing",
     "RectificationLayer": "models.rectification_layer",
     "calibrate": "calibration.api",
+    "Hints": "calibration.hints",
     "compare": "evaluation.comparison",
     "find_gravity": "rectification.attitude",
     "distort": "rectification.api",
@@ -27,6 +28,7 @@ __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
     from fisheyerec.calibration.api import calibrate as calibrate
+    from fisheyerec.calibration.hints import Hints as Hints
     from fisheyerec.errors import FisheyeError as FisheyeError
     from fisheyerec.evaluation.comparison import compare as compare
     from fisheyerec.geometry.lens_models import BrownConrady as BrownConrady

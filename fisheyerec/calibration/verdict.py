@@ -15,7 +15,7 @@ REFUTING_LOSS = 6.5  # by which a network's wide lens must lose to a pinhole, to
 LEAST_STRAIGHT_LENGTH = 0.25  # in diagonals
 MOST_CURVED = 0.5
 
-HELP = "give more frames from this camera, or a known lens with --lens"
+HELP = "give more frames from this camera or a known lens with --lens, or trace lines in `fisheyerec serve`"
 UNSETTLED = f"the picture cannot settle the lens; {HELP}"
 CURVES = f"the picture shows more curves than lines, so it cannot settle the lens; {HELP}"
 

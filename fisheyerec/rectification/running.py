@@ -63,7 +63,7 @@ def run_plan(plan: Plan, job: Job, digest: str) -> Outcome:
 
         pool = ThreadPoolExecutor(min(cv2.getNumThreads(), MOST_WORKERS))
         stack.callback(pool.shutdown, cancel_futures=True)
-        errors = _attempt_all(pictures, clips, attempt, replace(job, progress=report), pool)
+        errors = _attempt_all(pictures, clips, attempt, replace(job, progress=job.progress and report), pool)
         tasks = pictures + clips
         progress = tqdm(errors, total=len(tasks), unit="file", disable=len(tasks) < 2 or None, leave=False)
         for error, task in zip(progress, tasks, strict=True):
