@@ -181,3 +181,8 @@ def test_a_clip_has_a_time_slider_and_its_save_can_be_cancelled(page, server, tm
     page.click("#cancel")
     expect(page.locator("#saved")).to_have_text("Cancelled.")
     assert not list(server.temporary.glob("*/*/.partial*"))
+
+
+def test_choosing_the_open_file_again_keeps_it(page):
+    page.select_option("#file", "a room.png")
+    assert page.locator("#result").is_visible()

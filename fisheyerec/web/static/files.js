@@ -41,6 +41,7 @@ export function startFiles({ files, largestUpload }) {
 }
 
 function select(source) {
+  if (source === state.source) return; // nothing would load it again
   hintsOfFiles.set(state.source, state.hints);
   forgetMessages();
   update({ source, hints: hintsOfFiles.get(source) ?? NO_HINTS, time: 0, picture: null, report: null, shown: null });
