@@ -74,7 +74,7 @@ panoramas = folder({f"{number}.jpg": partial(noise, size=(128, 64)) for number i
 
 # Each is made when an example names it, unless an earlier command on the page has made it.
 FILES = {
-    **dict.fromkeys(["photo.jpg", "a.jpg"], photo),
+    **dict.fromkeys(["photo.jpg", "a.jpg", "b.jpg"], photo),
     **dict.fromkeys(["clip.mp4", "ceiling.mp4"], clip),
     **dict.fromkeys(["DCIM", "clips"], folder({"1.mp4": clip})),
     **dict.fromkeys(["ADEChallengeData2016", "data/ADEChallengeData2016", "PHOTOS"], ade20k),
@@ -83,6 +83,7 @@ FILES = {
     "masks": folder({"1.png": mask}),
     "two_circles.jpg": lambda path: save_picture(path, tilted(dual_lens())),
     "lens.json": lens_file,
+    "hints.json": lambda path: path.write_text('{"reject": [[310, 220]]}'),
     "camchain.yaml": camera_chain,
     "CAMERAS": folder({"one/1.jpg": photo, "one/camera.json": lens_file}),
     "dataset": pairs,
