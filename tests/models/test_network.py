@@ -132,6 +132,17 @@ def test_the_fast_path_reads_the_same_lens(device):
     torch.testing.assert_close(lens_reader(network, compiled=device == "cuda")(images), expected, atol=1, rtol=0)
 
 
+def test_the_compiled_fast_path_does_not_ask_about_the_hardware_in_its_graph(monkeypatch):
+    compile_graph = torch.compile
+    monkeypatch.setattr(torch, "compile", lambda call, mode, **more: compile_graph(call, backend="eager", **more))
+    # CUDA's answer cannot be traced, so neither can this one.
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", torch.compiler.disable(lambda: False))
+    network = build_network(train_config("model.base=test_resnet").model).eval()
+    images = torch.rand(1, 3, 64, 64)
+    expected = network.estimate(images).lens.detach()
+    torch.testing.assert_close(lens_reader(network, compiled=True)(images), expected)
+
+
 @pytest.mark.cuda
 def test_cuda_reads_the_same_lens():
     on_cpu, on_cuda = (load_guesser(None, device).guess(photograph(WIDE)) for device in ("cpu", "cuda"))
