@@ -17,7 +17,7 @@ budgets:           # the overrides of each family of runs
     lenses: [experiment=compact_short]
   full:            # the published recipe; for GPUs
     limit: 1000
-    paper: [experiment=paper, data.workers=8]
-    compact: [experiment=compact_paper, steps=30000, stage_one_steps=10000, freeze_norms_at=15000, data.workers=8]
-    rong: [experiment=rong, data.size=256, steps=30000, data.workers=8]
-    lenses: [steps=30000, data.workers=4]
+    paper: [experiment=paper]
+    compact: [experiment=compact_paper, steps=30000, stage_one_steps=10000, freeze_norms_at=15000]
+    rong: [experiment=rong, data.size=256, steps=30000]
+    lenses: [steps=30000]

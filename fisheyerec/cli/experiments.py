@@ -29,6 +29,7 @@ def training_runs(settings: dict[str, Any]) -> Iterator[tuple[str, list[str]]]:
 
 def reproduce_all(job: Job) -> Path | None:
     """Train what is unfinished, score what is unscored, and write the report. Under torchrun, rank 0 scores."""
+    from fisheyerec.data.protocols import protocol_named
     from fisheyerec.evaluation.config import EvaluateConfig
     from fisheyerec.evaluation.report import write_report
     from fisheyerec.evaluation.run import SUMMARY, evaluate
@@ -55,7 +56,7 @@ def reproduce_all(job: Job) -> Path | None:
         trained = [f"method={method}", f"label={name}", f"checkpoint={checkpoints[name]}"]
         samples = [f"data={sizes.protocol}", f"data.size={sizes.size}", f"data.view_size={sizes.view_size}"]
         evaluations[f"{sizes.protocol}{sizes.size}/{name}"] = trained + samples
-        for other in UNTRAINED if sizes.protocol == "paper" else ("none", "mean"):
+        for other in UNTRAINED if protocol_named(sizes.protocol).shows_outline else ("none", "mean"):
             evaluations[f"{sizes.protocol}{sizes.size}/{other}"] = [f"method={other}", *samples]
         if settings["cameras"] and name in ("paper_full", "compact_paper", "rong"):
             evaluations[f"cameras/{name}"] = [*trained, f"cameras={settings['cameras']}"]

@@ -31,6 +31,7 @@ PATH_KEYS = {
     "results",
     "data.root",
     "data.panoramas",
+    "data.snapshots",
 }
 # What Hydra's users type by habit, and what it is called here.
 ALIASES = {"hydra.run.dir": "output_dir", "hydra.sweep.dir": "output_dir", "+experiment": "experiment"}

@@ -11,5 +11,6 @@ class DataConfig:
     size: int
     view_size: int  # the side of the ground truth
     photo_share: float  # of `lenses` samples, when there are panoramas too
-    cache_gb: float  # decoded pictures kept in memory, per process
-    workers: int
+    cache_gb: float  # the pool of decoded pictures on each process's device
+    workers: int  # that decode pictures in the background
+    snapshots: str | None = None  # ordinary photos with no labels, for `lenses`

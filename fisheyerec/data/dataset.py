@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from torch.utils.data import Dataset
 
-from fisheyerec.data.batch import Batch
+from fisheyerec.data.batch import Batch, rows_of
 from fisheyerec.data.config import DataConfig
 from fisheyerec.data.fixed_set import is_synthesised_set, read_manifest
 from fisheyerec.data.stream import Stream
@@ -27,6 +27,7 @@ class FisheyeDataset(Dataset[Batch]):
         size: the side of the fisheye pictures. Default: a synthesised set's own, and otherwise 256.
         view_size: the side of the ground truth, for "lenses" and "pairs". Default: `size`.
         panoramas: a folder of panoramas, for "lenses".
+        snapshots: a folder of ordinary photos with no labels, for "lenses".
         seed: decides the lenses and the order.
 
     >>> samples = FisheyeDataset("ADEChallengeData2016", size=128)
@@ -43,6 +44,7 @@ class FisheyeDataset(Dataset[Batch]):
         size: int | None = None,
         view_size: int | None = None,
         panoramas: str | PathLike[str] | None = None,
+        snapshots: str | PathLike[str] | None = None,
         seed: int = 0,
     ) -> None:
         folder = None if root is None else str(root)
@@ -57,6 +59,7 @@ class FisheyeDataset(Dataset[Batch]):
             photo_share=PHOTO_SHARE,
             cache_gb=CACHE_GB,
             workers=0,
+            snapshots=None if snapshots is None else str(snapshots),
         )
         self.stream, self.epoch = Stream(config, split, seed, torch.device("cpu")), 0
 
@@ -66,7 +69,7 @@ class FisheyeDataset(Dataset[Batch]):
 
     def __getitem__(self, index: int) -> Batch:
         number = self.epoch * len(self) + range(len(self))[index]
-        return Batch(*(field[0] for field in self.stream.batch([number])))
+        return rows_of(self.stream.batch([number]), 0)
 
     def set_epoch(self, epoch: int) -> None:
         """Draw new lenses for the photos, as the paper does in training. Call it before iterating a `DataLoader`."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fisheyerec.data.config import DataConfig
 from fisheyerec.data.layouts import SET_MANIFEST, find_flows
+from fisheyerec.data.protocols import protocol_named
 from fisheyerec.data.sources import ade20k_root
 from fisheyerec.io.formats import find_pictures
 
@@ -24,13 +25,8 @@ def folder_fingerprint(root: Path) -> str:
 
 def data_identity(config: DataConfig) -> dict[str, object]:
     """Return the settings that decide the samples, with a fingerprint in place of each folder's path."""
-    identity: dict[str, object] = {
-        "protocol": config.protocol,
-        "size": config.size,
-        "view_size": config.view_size,
-        "root": config.root and folder_fingerprint(ade20k_root(Path(config.root))),
-    }
-    if config.protocol == "lenses":
-        panoramas = config.panoramas and folder_fingerprint(Path(config.panoramas))
-        identity |= {"panoramas": panoramas, "photo_share": config.photo_share}
-    return identity
+    protocol = protocol_named(config.protocol)
+    identity: dict[str, object] = {"protocol": config.protocol, "size": config.size, "view_size": config.view_size}
+    for name, folder in protocol.folders(config).items():
+        identity[name] = folder and folder_fingerprint(ade20k_root(Path(folder)))
+    return identity | protocol.own_settings(config)

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fisheyerec.data.batch import Batch
 from fisheyerec.data.random_lenses import PAPER_FOCAL
 from fisheyerec.geometry.arrays import pixel_grid
 from fisheyerec.geometry.lens_models import Pinhole
@@ -25,23 +24,6 @@ LEVELS = (
 LIMITS = ((0.15, -0.5, -0.1, -0.1), (1.5, 0.5, 0.1, 0.1))  # keep a lens from leaving a picture that shows little
 BLANK_COST = 0.1  # of white
 NUDGE = 0.02  # of a pixel, for derivatives
-
-
-def to_batch(stored: dict[str, Tensor]) -> Batch:
-    fisheye, target = (stored[field].permute(0, 3, 1, 2) / 255 for field in ("fisheye", "target"))
-    parameters, ones = fit_lenses(fisheye, target), fisheye.new_ones(len(fisheye))
-    k1, k2, u0, v0 = parameters.unbind(1)
-    return Batch(
-        fisheye=fisheye,
-        labels=torch.zeros_like(fisheye[:, 0], dtype=torch.long),
-        target=target,
-        target_labels=torch.zeros_like(target[:, 0], dtype=torch.long),
-        lens=torch.stack([k1, k1, u0, v0, k2 / k1, 0 * ones, 0 * ones, 0 * ones, 180 * ones], 1),
-        frame=torch.stack([ones, ones], 1) * fisheye.shape[-1],
-        parameters=parameters,
-        view_focal=ones * PAPER_FOCAL * target.shape[-1],
-        ray_weight=ones,
-    )
 
 
 @torch.no_grad()

@@ -1,7 +1,6 @@
 """Folders of fisheye pictures and their ground truth, with no lens, as other papers publish them."""
 
 import filecmp
-import os
 import re
 from collections import defaultdict
 from collections.abc import Callable
@@ -11,9 +10,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from fisheyerec.data.config import DataConfig
 from fisheyerec.data.layouts import DISTORTED, FILLER, LABELS, TRUTH, find_flows, split_words
-from fisheyerec.data.sources import epoch_position, held_out, resized_square
+from fisheyerec.data.sources import held_out
 from fisheyerec.errors import FisheyeError
 from fisheyerec.io.formats import find_pictures
 from fisheyerec.io.image_reading import read_picture
@@ -43,33 +41,6 @@ class Pair(NamedTuple):
         except (ValueError, EOFError) as error:
             raise FisheyeError(f"{self.truth}: not a flow of shape (H, W, 2)") from error
         return fisheye, cv2.remap(fisheye, columns, rows, cv2.INTER_LINEAR)
-
-
-class PairSet:
-    """Sample `index` of a split. Training goes through it in a new order every epoch."""
-
-    def __init__(self, config: DataConfig, split: str, seed: int) -> None:
-        if not config.root:
-            raise FisheyeError("data=pairs needs data.root=FOLDER")
-        self.config, self.split, self.seed = config, split, seed
-        self.pairs = _choose_split(Path(config.root), find_pairs(Path(config.root)), split)
-
-    def __len__(self) -> int:
-        return len(self.pairs)
-
-    def __getitem__(self, index: int) -> dict[str, str | np.ndarray]:
-        pair = self.pairs[epoch_position(index, len(self), self.split, self.seed)]
-        fisheye, truth = pair.load()
-        return {
-            "name": str(pair.fisheye),
-            "fisheye": resized_square(fisheye, self.config.size),
-            "target": resized_square(truth, self.config.view_size),
-        }
-
-    def names(self) -> list[str]:
-        """Name each pair by its fisheye picture's path, less the suffix and the folders that all share."""
-        shared = os.path.commonpath([pair.fisheye.absolute().parent for pair in self.pairs])
-        return [pair.fisheye.absolute().relative_to(shared).with_suffix("").as_posix() for pair in self.pairs]
 
 
 def find_pairs(root: Path) -> list[Pair]:
@@ -115,7 +86,7 @@ def _match(root: Path, files: list[Path], naming: Naming) -> list[Pair]:
     return pairs
 
 
-def _choose_split(root: Path, pairs: list[Pair], split: str) -> list[Pair]:
+def choose_split(root: Path, pairs: list[Pair], split: str) -> list[Pair]:
     """Validation and test stand in for each other. With neither, training holds every tenth pair out."""
     training, validation, test, unsplit = ([one for one in pairs if one.split == name] for name in (*SPLIT_WORDS, None))
     if split == "test":

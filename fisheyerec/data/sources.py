@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 
 import cv2
 import numpy as np
+from torch import Tensor
 
 from fisheyerec.data.layouts import check_plain_folder
 from fisheyerec.errors import FisheyeError
@@ -15,6 +16,8 @@ from fisheyerec.io.image_reading import read_picture
 
 Item = TypeVar("Item")
 CLASSES = 150
+OTHER = 255  # the label of what is known to be none of the `wide` network's classes
+ANNOTATIONS = "annotations"
 VALIDATION_EVERY = 10
 
 
@@ -45,19 +48,28 @@ class SourceFile:
         if self.label_path is None:
             return image, None
         labels = read_picture(self.label_path, as_stored=True).pixels
-        if labels.shape != image.shape[:2]:
+        if labels.ndim != 2 or not (self.panorama or labels.shape == image.shape[:2]):  # a panorama's may be smaller
             raise FisheyeError(
                 f"{self.label_path}: labels must be one channel of size {image.shape[:2]}, not {labels.shape}"
             )
-        if labels.max() > CLASSES:
-            raise FisheyeError(f"{self.label_path}: label {labels.max()} is not one of ADE20K's 0 to {CLASSES}")
+        if (highest := labels.max(where=labels != OTHER, initial=0)) > CLASSES:
+            raise FisheyeError(f"{self.label_path}: label {highest} is not one of ADE20K's 0 to {CLASSES}")
         return image, labels.astype(np.uint8)
 
 
-def epoch_position(index: int, count: int, split: str, seed: int) -> int:
-    """Return which of `count` items sample `index` is. Training takes them in a new order every epoch."""
-    epoch, position = divmod(index, count)
-    return int(np.random.default_rng([seed, epoch]).permutation(count)[position]) if split == "training" else position
+def classes_only(labels: Tensor) -> Tensor:
+    """Take OTHER for unlabelled, as a parsing into all of ADE20K's classes must."""
+    return labels * (labels != OTHER)
+
+
+def epoch_positions(numbers: np.ndarray, count: int, split: str, seed: int) -> np.ndarray:
+    """Return which of `count` items the samples `numbers` (B,) are. Training takes them in a new order every epoch."""
+    epochs, positions = np.divmod(numbers, count)
+    if split == "training":
+        for epoch in np.unique(epochs).tolist():
+            order = np.random.default_rng([seed, epoch]).permutation(count)
+            positions[epochs == epoch] = order[positions[epochs == epoch]]
+    return positions
 
 
 def held_out(items: list[Item], split: str) -> list[Item]:
@@ -85,12 +97,12 @@ def ade20k_root(root: Path) -> Path:
 def find_photos(root: Path, split: str) -> Sequence[Source]:
     """List a split of ADE20K (given as `ADEChallengeData2016` or its parent), or of a plain folder."""
     root = ade20k_root(root)
-    if not (root / "annotations").is_dir():
+    if not (root / ANNOTATIONS).is_dir():
         check_plain_folder(root, _pictures_in(root))
         return [SourceFile(path) for path in _split_folder(root, split)]
     sources = []
     for path in _pictures_in(root / "images" / split):
-        label_path = root / "annotations" / path.relative_to(root / "images").with_suffix(".png")
+        label_path = root / ANNOTATIONS / path.relative_to(root / "images").with_suffix(".png")
         if not label_path.is_file():
             raise FisheyeError(f"{label_path}: missing, and {path.name} needs it as its labels")
         sources.append(SourceFile(path, label_path))
@@ -98,7 +110,19 @@ def find_photos(root: Path, split: str) -> Sequence[Source]:
 
 
 def find_panoramas(root: Path, split: str) -> Sequence[Source]:
-    return [SourceFile(path, panorama=True) for path in _split_folder(root, split)]
+    """List a split's panoramas. A model labelled them, so their labels serve training and are never scored against."""
+    paths = _split_folder(root, split)
+    labelled = {path for path in paths if split == "training" and panorama_labels(root, path).is_file()}
+    return [SourceFile(path, panorama_labels(root, path) if path in labelled else None, True) for path in paths]
+
+
+def panorama_labels(root: Path, panorama: Path) -> Path:
+    return root / ANNOTATIONS / panorama.relative_to(root).with_suffix(".png")
+
+
+def pictures_less_labels(root: Path) -> list[Path]:
+    """List a folder's pictures, less the label pictures among them."""
+    return [path for path in _pictures_in(root) if not path.is_relative_to(root / ANNOTATIONS)]
 
 
 def _split_folder(root: Path, split: str) -> list[Path]:
@@ -106,7 +130,7 @@ def _split_folder(root: Path, split: str) -> list[Path]:
     for parent in (root, root / "images"):
         if (parent / "training").is_dir() or (parent / "validation").is_dir():
             return _pictures_in(parent / split)
-    if not (chosen := held_out(_pictures_in(root), split)):
+    if not (chosen := held_out(pictures_less_labels(root), split)):
         raise FisheyeError(f"{root}: training needs two pictures or more, since one is held out for validation")
     return chosen
 

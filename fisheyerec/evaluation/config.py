@@ -67,4 +67,5 @@ class EvaluateConfig:
         if self.cameras:
             return fingerprint(folder_fingerprint(Path(self.cameras)), self.case, self.case != "pooled" and self.frames)
         stream, count = self.samples(torch.device("cpu"))
-        return fingerprint(data_identity(self.data), 0 if stream.fixed else self.seed, count)
+        revision = [stream.samples.revision] if stream.samples.revision else []
+        return fingerprint(data_identity(self.data), 0 if stream.fixed else self.seed, count, *revision)

@@ -12,8 +12,8 @@ from torch import Tensor
 from torch.nn import functional
 from tqdm import tqdm
 
-from fisheyerec.data.random_lenses import PAPER_FOCAL
-from fisheyerec.data.recipes import inscribed_focal
+from fisheyerec.data.protocols import protocol_named
+from fisheyerec.data.protocols.lenses import LensesProtocol
 from fisheyerec.data.sources import centre_square
 from fisheyerec.errors import FisheyeError
 from fisheyerec.evaluation.methods import read_answers, to_network_size
@@ -70,7 +70,7 @@ class Inference:
     """A checkpoint and the view to rectify into: that of `protocol`, or else of the one that it was trained on."""
 
     def __init__(self, checkpoint: Path, protocol: str | None, device: torch.device) -> None:
-        self.protocol = protocol or trained_protocol(read_checkpoint(checkpoint)[0])
+        self.protocol = protocol_named(protocol or trained_protocol(read_checkpoint(checkpoint)[0]))
         self.network, self.device = load_network(checkpoint, device), device
 
     @torch.no_grad()
@@ -88,7 +88,7 @@ class Inference:
         for job in jobs:
             try:
                 image = read_picture(job.source).rgb()
-                images[job] = image if self.protocol == "lenses" else centre_square(image)
+                images[job] = centre_square(image) if self.protocol.square_frames else image
             except FisheyeError as error:
                 log.error(error)
         if not images:
@@ -109,10 +109,9 @@ class Inference:
         assert answer.lens is not None
         side = max(image.shape[:2])
         lens = answer.lens.resized(side, side)
-        if self.protocol == "lenses" or isinstance(lens, Division):  # which has no zoom to put in the paper's view
-            view = Pinhole.centred(side, side, inscribed_focal(reframed(lens, *image.shape[1::-1]), side))
-        else:
-            view = Pinhole.centred(side, side, PAPER_FOCAL * side)
+        # A division model has no zoom to put in the paper's view.
+        protocol = LensesProtocol if isinstance(lens, Division) else self.protocol
+        view = Pinhole.centred(side, side, protocol.view_focal(reframed(lens, *image.shape[1::-1]), side))
         write_picture(job.output, Picture(to_uint8(RectificationLayer()(self._canvas(image), lens, view)[0]), "RGB"))
         if answer.parsing is not None:
             labels = torch.from_numpy(answer.parsing)[None, None].float()

@@ -27,18 +27,18 @@ FIXED_GUESS_DEG = 160
 PictureMethod = Callable[[list[np.ndarray]], Lens]  # uint8 RGB pictures from one camera
 
 
-def sample_method(name: str, protocol: str, checkpoint: Path | None) -> Method:
-    """Return a method that needs no training, for samples with a ground truth."""
+def sample_method(name: str, shows_outline: bool, checkpoint: Path | None) -> Method:
+    """Return an untrained method for samples with a ground truth. The `paper` protocol's show an outline."""
     if name == "oracle":
-        return lambda batch: [Answer(true_lens(batch, row)) for row in range(len(batch.lens))]
+        return lambda batch: [Answer(true_lens(batch, row)) for row in range(len(batch.fisheye))]
     if name == "none":
         return _unchanged
-    if name == "mean" and protocol == "paper":
+    if name == "mean" and shows_outline:
         return per_picture(lambda images: paper_lens(len(images[0]), sum(PAPER_SCALE) / 2, sum(PAPER_SHAPE) / 2))
-    return per_picture(picture_method(name, checkpoint, "cpu", protocol))
+    return per_picture(picture_method(name, checkpoint, "cpu", shows_outline))
 
 
-def picture_method(name: str, checkpoint: Path | None, device: str, protocol: str = "lenses") -> PictureMethod:
+def picture_method(name: str, checkpoint: Path | None, device: str, shows_outline: bool = False) -> PictureMethod:
     """Return a method that needs only the pictures. The single-picture baselines look at the first."""
     from fisheyerec.calibration.api import calibrate
     from fisheyerec.evaluation.baselines import bukhari, outline, zhang
@@ -50,10 +50,10 @@ def picture_method(name: str, checkpoint: Path | None, device: str, protocol: st
     single: dict[str, Callable[[np.ndarray], Lens]] = {
         "none": lambda image: Pinhole.centred(image.shape[1], image.shape[0], 3.0 * max(image.shape)),
         "mean": lambda image: classic_lens("equidistant", FIXED_GUESS_DEG, *image.shape[1::-1]),
-        "bukhari": partial(bukhari.estimate, outline=protocol == "paper"),
-        "zhang": partial(zhang.estimate, outline=protocol == "paper"),
+        "bukhari": partial(bukhari.estimate, outline=shows_outline),
+        "zhang": partial(zhang.estimate, outline=shows_outline),
     }
-    if protocol == "paper":
+    if shows_outline:
         single["outline"] = outline.estimate
     if name not in single:
         raise FisheyeError(f"method {name!r} does not apply to this data; the methods are {', '.join(METHODS)}")

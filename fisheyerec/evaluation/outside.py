@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fisheyerec.data.pairs import PairSet
+from fisheyerec.data.protocols.pairs import PairsProtocol
 from fisheyerec.data.sources import resized_square
 from fisheyerec.data.stream import Stream
 from fisheyerec.errors import FisheyeError
@@ -82,7 +82,7 @@ def folder_method(folder: ResultFolder, stream: Stream, count: int) -> Method:
     def answer_next(side: int) -> Answer:
         index, path = next(paths)
         picture, sizes = read_picture(path).rgb(), [(side, side)]
-        if picture.shape[:2] not in sizes and isinstance(stream.samples, PairSet):
+        if picture.shape[:2] not in sizes and isinstance(stream.samples, PairsProtocol):
             sizes.append(stream.samples.pairs[index].load()[1].shape[:2])
         if picture.shape[:2] not in sizes:
             (height, width), (wanted_height, wanted_width) = picture.shape[:2], sizes[-1]

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from fisheyerec.data.fingerprint import data_identity
-from fisheyerec.data.pairs import PairSet
+from fisheyerec.data.protocols.pairs import PairsProtocol
 from fisheyerec.data.stream import Stream
 from fisheyerec.errors import FisheyeError
 from fisheyerec.evaluation.cameras import CameraMethod, score_cameras, summarize_cameras
@@ -116,11 +116,9 @@ def _score_samples(
         return metrics(pictures["result"], pictures["target"])
 
     # Pairs do not state their view. A network that was trained on pairs has had to learn it.
-    knows_view = config.method in ("none", "oracle") or (config.method, trained_on.get("protocol")) == (
-        "network",
-        "pairs",
-    )
-    scores = score(method, stream, count, grant_zoom=data.protocol == "pairs" and not knows_view, inspect=inspect)
+    learnt_view = config.method == "network" and trained_on.get("protocol") == data.protocol
+    knows_view = stream.protocol.states_lens or learnt_view or config.method in ("none", "oracle")
+    scores = score(method, stream, count, grant_zoom=not knows_view, inspect=inspect)
     summary: dict[str, Any] = scores.summary() | metrics.of_the_set()
     summary |= {name: scores.statistic(name, np.mean, 4) for name in metrics.per_picture}
     summary |= {"best_zoom": scores.zoomed, "protocol": data.protocol, "size": data.size, "seed": config.seed}
@@ -133,7 +131,7 @@ def _sample_method(config: EvaluateConfig, checkpoint: Path | None, stream: Stre
     if is_named(config.method):
         return per_picture(named_method(config.method, config.arguments))
     if config.method not in ("network", "rong"):
-        return sample_method(config.method, config.data.protocol, checkpoint)
+        return sample_method(config.method, stream.protocol.shows_outline, checkpoint)
     device = stream.device
     network = (
         load_rong(checkpoint, device) if config.method == "rong" else load_network(find_checkpoint(checkpoint), device)
@@ -145,7 +143,7 @@ def _sample_method(config: EvaluateConfig, checkpoint: Path | None, stream: Stre
 
 def _check_unseen(config: EvaluateConfig, stream: Stream, trained_on: dict[str, object]) -> None:
     """Pairs with no split are all scored, so a network that was trained on them would be tested on what it saw."""
-    unsplit = isinstance(stream.samples, PairSet) and stream.samples.pairs[0].split is None
+    unsplit = isinstance(stream.samples, PairsProtocol) and stream.samples.pairs[0].split is None
     if unsplit and trained_on.get("root") == data_identity(config.data)["root"]:
         raise FisheyeError(
             f"{config.data.root}: this network was trained on these pairs; split them as train/ and test/"

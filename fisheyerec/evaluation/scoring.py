@@ -77,9 +77,7 @@ def sheet(examples: list[dict[str, np.ndarray]]) -> np.ndarray:
 
 
 def true_lens(batch: Batch, row: int) -> Fisheye:
-    fx, fy, cx, cy, *k, circle = batch.lens[row].tolist()
-    size = batch.fisheye.shape[-1]
-    return Fisheye(size, size, fx, fy, cx, cy, tuple(k), circle)
+    return batch.lens.one(row, batch.fisheye.shape[-1])
 
 
 def reframed(lens: Lens, width: int, height: int) -> Lens:
@@ -114,7 +112,7 @@ def score(
                 pictures = {"input": to_uint8(batch.fisheye[row]), "target": to_uint8(batch.target[row])}
                 pictures |= {"result": result} | _count_parsing(batch.labels[row], answer.parsing, scores.confusion)
                 measured = _picture_scores(result, pictures["target"]) | (inspect(pictures) if inspect else {})
-                if stream.config.protocol != "pairs":  # their lens is only fitted, and at an unknown zoom
+                if stream.protocol.states_lens:
                     measured |= _lens_scores(batch, row, lens)
                 scores.rows.append({"sample": len(scores.rows), "source": name} | measured | {"seconds": seconds})
                 scores.zoomed |= isinstance(lens, Division) or (grant_zoom and lens is not None)
@@ -128,7 +126,7 @@ def score(
 def _result(batch: Batch, row: int, answer: Answer, grant_zoom: bool) -> tuple[np.ndarray, Lens | None]:
     """Return the rectified picture (V, V, 3), and the lens that made it."""
     fisheye, target, lens = batch.fisheye[row : row + 1], batch.target[row], answer.lens
-    side, focal, true_focal = target.shape[-1], float(batch.view_focal[row]), float(batch.lens[row, 0])
+    side, focal, true_focal = target.shape[-1], float(batch.view_focal[row]), float(batch.lens.fx[row])
     if lens is None:
         assert answer.picture is not None
         height, width = answer.picture.shape[:2]
@@ -160,9 +158,9 @@ def _picture_scores(result: np.ndarray, target: np.ndarray) -> dict[str, float]:
 
 
 def _lens_scores(batch: Batch, row: int, lens: Lens | None) -> dict[str, float]:
-    frame, (k1, k2) = batch.frame[row].int().tolist(), batch.parameters[row, :2].tolist()
-    truth = reframed(true_lens(batch, row), *frame)
-    measured = ({} if lens is None else lens_errors(truth, reframed(lens, *frame))) | {"true_k2_over_k1": k2 / k1}
+    sides, (k1, k2) = batch.picture[row].int().tolist(), batch.parameters[row, :2].tolist()
+    truth = reframed(true_lens(batch, row), *sides)
+    measured = ({} if lens is None else lens_errors(truth, reframed(lens, *sides))) | {"true_k2_over_k1": k2 / k1}
     if lens and lens.confidence:
         low, high = lens.confidence.fov_interval_deg
         measured["fov_held"] = float(low <= truth.fov_deg <= high)

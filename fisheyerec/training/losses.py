@@ -80,7 +80,7 @@ class Objective(nn.Module):
             losses["bend"], losses["ray"] = geometric_losses(prediction.lens, batch, self.chords)
         if self.weights.centre:
             # Only an image circle shows the centre plainly; among all samples that signal drowns.
-            losses["centre"] = (error[:, 2:].abs().mean(1) * (batch.lens[:, 8] < 180)).mean()
+            losses["centre"] = (error[:, 2:].abs().mean(1) * batch.lens.has_circle).mean()
         if prediction.outputs.shape[1] > 4:
             # The Laplace likelihood of the error, which it must not shrink: that would neglect hard pictures.
             log_spread = prediction.outputs[:, 4:] - 1
@@ -110,10 +110,10 @@ def geometric_losses(parameters: Tensor, batch: Batch, chords: Tensor) -> tuple[
     """
     truth, size = batch.true_lenses(), batch.fisheye.shape[-1]
     with torch.no_grad():
-        centre = batch.lens[:, None, None, 2:4]
-        offsets = chords * batch.frame[:, None, None] + (size - 1) / 2 - centre
+        centre = torch.stack([truth.cx, truth.cy], -1)
+        offsets = chords * batch.picture[:, None, None] + (size - 1) / 2 - centre
         reach = truth.fx * truth.radius_at(truth.max_theta().clamp(max=WIDEST_CHORD))
-        shrink = (2 * reach[..., None] / batch.frame[:, None, None]).clamp(max=1)  # a small circle in a large frame
+        shrink = (2 * reach[..., None] / batch.picture[:, None, None]).clamp(max=1)  # a small circle in a large frame
         offsets = offsets * shrink
         offsets = offsets * (reach / length(offsets[..., 0], offsets[..., 1])).clamp(max=1)[..., None]
         ends, _ = truth.unproject(centre + offsets)
@@ -125,7 +125,7 @@ def geometric_losses(parameters: Tensor, batch: Batch, chords: Tensor) -> tuple[
     # Measured in pixels, not in angles, which a short focal length would shrink for free.
     middle, normal = rays[:, :, 2:], normal[:, :, None]
     miss = lens.project(middle - normal * (normal * middle).sum(-1, keepdim=True))[0] - pixels[:, :, 2:]
-    sag = (miss.square().sum(-1) + 1e-6).sqrt().mean((1, 2)) * 1000 / batch.frame.norm(dim=1)
+    sag = (miss.square().sum(-1) + 1e-6).sqrt().mean((1, 2)) * 1000 / batch.picture.norm(dim=1)
     angle = ((rays - true_rays).square().sum(-1) + 1e-10).sqrt().mean((1, 2)) * (180 / math.pi)
     return sag.mean(), (angle * batch.ray_weight).mean()
 

@@ -52,7 +52,9 @@ def resume_run(path: Path, network: Network, optimizer: Optimizer, config: Train
 
 def _changed_settings(notes: dict[str, Any], config: TrainConfig) -> list[str]:
     """Name the settings in which the run that left these `notes` differs from `config`."""
-    before, now = _flattened(notes.get("config", {})), _flattened(asdict(config))
+    # Building the saved config gives it the default of any setting that is newer than the run.
+    saved = asdict(TrainConfig.from_dict(notes["config"])) if "config" in notes else {}
+    before, now = _flattened(saved), _flattened(asdict(config))
     if "data" in notes:  # data may move, so its content is compared rather than its path
         before |= _flattened({"data": notes["data"]})
         now |= _flattened({"data": data_identity(config.data)})

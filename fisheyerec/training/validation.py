@@ -1,7 +1,7 @@
 """Validating during a run, and keeping its best checkpoint."""
 
 import logging
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import torch
@@ -16,12 +16,14 @@ from fisheyerec.training.config import TrainConfig
 
 log = logging.getLogger(__name__)
 BEST_NAME = "best.safetensors"
+POOL_GB = 0.5  # the device's memory is better spent on the training samples
 
 
 class Validator:
     def __init__(self, config: TrainConfig, device: torch.device, resuming: bool) -> None:
         self.config, self.path = config, Path(config.output_dir) / BEST_NAME
-        self.stream = Stream(config.data, "validation", 0, device)
+        data = replace(config.data, cache_gb=min(config.data.cache_gb, POOL_GB))
+        self.stream = Stream(data, "validation", 0, device)
         if self.path.exists() and not resuming:
             raise FisheyeError(f"{self.path}: is left from a run that cannot be resumed; choose a new output_dir")
 

@@ -23,7 +23,7 @@ def write_pairs(root, fisheye, truth, numbers=(1, 2)):
 def numbers_in(root, split):
     """Return the pairs' numbers, having checked that each has its own ground truth."""
     samples = FisheyeDataset(root, split, protocol="pairs", size=16).stream.samples
-    found = [(samples[index]["fisheye"].max(), samples[index]["target"].max()) for index in range(len(samples))]
+    found = [[int(half.max()) for half in samples.read(index)[1]] for index in range(len(samples))]
     assert all(truth == 100 + number for number, truth in found)
     return sorted(number for number, _ in found)
 
@@ -108,9 +108,9 @@ def test_the_dataset_has_a_length_batches_and_new_lenses_each_epoch():
     samples = FisheyeDataset(split="validation", size=32)
     batch, first = next(iter(DataLoader(samples, batch_size=2))), samples[0]
     assert len(samples) == 40 and batch.fisheye.shape == (2, 3, 32, 32) and batch.view().width == 32
-    assert torch.equal(batch.lens[0], first.lens) and torch.equal(samples[-40].lens, first.lens)
+    assert torch.equal(batch.lens.k[0], first.lens.k) and torch.equal(samples[-40].lens.k, first.lens.k)
     with pytest.raises(IndexError):
         samples[40]
     samples.set_epoch(1)
-    assert torch.equal(samples[0].target, first.target) and not torch.equal(samples[0].lens, first.lens)
+    assert torch.equal(samples[0].target, first.target) and not torch.equal(samples[0].lens.k, first.lens.k)
     assert [one.fisheye.shape for one in FisheyeDataset(Path(__file__).parent / "set_v1")] == [(3, 16, 16)]

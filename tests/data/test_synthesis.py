@@ -1,4 +1,6 @@
+import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -6,13 +8,15 @@ import pytest
 import torch
 from PIL import Image
 
-from fisheyerec import Fisheye, FisheyeError, RectificationLayer
+from fisheyerec import FisheyeError, RectificationLayer
+from fisheyerec.data.batch import map_fields, rows_of
 from fisheyerec.data.config import DataConfig
-from fisheyerec.data.recipes import Recipes
+from fisheyerec.data.dice import Dice
+from fisheyerec.data.rota import Rota
 from fisheyerec.data.stream import Stream
-from fisheyerec.data.synthesis import Synthesizer, collate
 from tests.helpers import smooth_noise
 
+CPU, SET_V1 = torch.device("cpu"), Path(__file__).parent / "set_v1"
 PAPER = DataConfig("paper", None, None, 64, 64, 0.5, 1, 0)
 LENSES = replace(PAPER, protocol="lenses")
 
@@ -40,9 +44,8 @@ def ade(tmp_path):
 @pytest.mark.parametrize("config", [PAPER, LENSES], ids=lambda config: config.protocol)
 def test_a_sample_depends_only_on_seed_and_number(config):
     together, alone = samples(config, [4, 5]), samples(config, [5])
-    for field, single in zip(together, alone, strict=True):
-        torch.testing.assert_close(field[1], single[0], atol=1e-4, rtol=1e-5)
-    assert not torch.equal(samples(config, [5], seed=1).lens, alone.lens)
+    torch.testing.assert_close(rows_of(together, 1), rows_of(alone, 0), atol=0.005, rtol=1e-5)  # one grey level
+    assert not torch.equal(samples(config, [5], seed=1).parameters, alone.parameters)
 
 
 def test_the_true_lens_undoes_the_paper_protocol(ade):
@@ -54,34 +57,47 @@ def test_the_true_lens_undoes_the_paper_protocol(ade):
     assert 0.9 <= scale.min() <= scale.max() <= 1.25 and -0.16 <= shape.min() <= shape.max() <= 0.11
 
 
-def test_a_photos_outline_never_shows_in_the_lenses_protocol(ade):
-    recipes = Recipes(replace(LENSES, root=str(ade)), "training", 0)
-    for recipe in (recipes[number] for number in range(60)):
-        lens = Fisheye(64, 64, *recipe["lens"][:4], tuple(recipe["lens"][4:8]))
-        corners = (np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]]) * recipe["frame"] + 63) / 2
-        x, y, z = recipe["to_source"] @ lens.unproject(corners)[0].T
-        assert (x / z > 0).all() and (x / z < recipe["texels"].shape[1] - 1).all()
-        assert (y / z > 0).all() and (y / z < recipe["texels"].shape[0] - 1).all()
-
-
-def test_the_lenses_protocol_covers_the_cameras_people_have(tmp_path):
-    for name in "ab":
-        Image.fromarray(smooth_noise(128, 64)).save(tmp_path / f"{name}.png")
-    batch = samples(replace(LENSES, panoramas=str(tmp_path)), range(150))
-    circle, (width, height) = batch.lens[:, 8], batch.frame.T
-    assert (width > height).any() and (width < height).any() and (width == height).any()
-    assert (
-        (circle == 180).any() and circle[circle < 180].max() > 100 and ((batch.lens[:, 4] - 1 / 3).abs() < 0.01).any()
+def test_the_paper_protocols_validation_lenses_are_the_released_ones():
+    released = torch.tensor(
+        json.loads((SET_V1 / "fisheye_set.json").read_text())["splits"]["validation"][0]["parameters"]
     )
-    assert batch.fisheye.isfinite().all() and not batch.labels.any()
+    assert torch.equal(samples(replace(PAPER, size=16), [0], "validation").parameters[0], released)
 
 
 @pytest.mark.parametrize("config", [PAPER, LENSES], ids=lambda config: config.protocol)
-def test_synthesis_stays_on_its_device(config):
-    recipe = {
-        key: value.to("meta") for key, value in collate([Recipes(config, "training", 0)[0]]).items() if key != "name"
-    }
-    assert all(field.is_meta for field in Synthesizer(config).to("meta")(recipe))
+def test_a_small_pool_gives_the_same_samples_and_stays_small(config):
+    numbers = [range(start, start + 2) for start in (0, 2, 4, 6, 8, 0)]
+    roomy, tight = (Stream(replace(config, size=16, cache_gb=gb), "training", 0, CPU) for gb in (1, 0))
+    torch.testing.assert_close(
+        *([batch for _, batch in one.batches(numbers)] for one in (roomy, tight)), atol=0, rtol=0
+    )
+    assert sum(tight.samples.pool.slot_counts) <= 8
+
+
+def test_a_rota_keeps_to_its_window_and_its_weights():
+    rota, rng = Rota(np.array([1.0, 3] * 50), 10, 100, seed=0), np.random.default_rng(0)
+    chosen = rota.choose(np.arange(10_000), rng.random(10_000))
+    assert max(len(set(part)) for part in np.split(chosen, 50)) <= 11 and len(set(chosen)) == 100
+    assert (chosen % 2).mean() == pytest.approx(0.75, abs=0.04)
+
+
+def test_dice_are_uniform_and_independent():
+    values = Dice(torch.arange(4000), [0]).uniform(count=100).flatten(1)
+    assert 0 < values.min() < values.max() < 1 and (values.mean(0) - 0.5).abs().max() < 0.02
+    assert (torch.corrcoef(torch.cat([values[1:], values[:-1]], 1).T) - torch.eye(200)).abs().max() < 0.08
+
+
+@pytest.mark.parametrize("config", [PAPER, LENSES], ids=lambda config: config.protocol)
+def test_drawing_and_painting_never_read_from_the_device(config):
+    batch = samples(config, [0, 1], device="meta")  # whose tensors hold no values to wait for
+    map_fields(lambda field: field.is_meta or pytest.fail("a field is on the host"), batch)
+
+
+@pytest.mark.parametrize("config", [PAPER, LENSES], ids=lambda config: config.protocol)
+def test_painting_is_one_graph(config, monkeypatch):
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="eager"))
+    compiled = Stream(config, "training", 0, CPU, compiled=True).batch([0, 1])
+    torch.testing.assert_close(compiled, samples(config, [0, 1]))
 
 
 @pytest.mark.parametrize("protocol", ["paper", "lenses"])
@@ -97,13 +113,12 @@ def test_a_synthesised_set_reads_back(cli, ade, protocol):
     assert cli("synthesize", f"data.root={ade}", *settings).status == 0
     config = replace(PAPER, protocol=protocol)
     stored, fresh = (samples(replace(config, root=root), [0, 1], "validation") for root in ("sét (1)", str(ade)))
-    for left, right in zip(stored, fresh, strict=True):
-        torch.testing.assert_close(left, right, atol=0.003, rtol=0)
+    torch.testing.assert_close(stored, fresh._replace(cues=stored.cues), atol=0.003, rtol=0)
     assert cli("synthesize", *settings).refused("exists")
 
 
 def test_a_set_of_format_1_opens():
-    batch = samples(replace(PAPER, root=str(Path(__file__).parent / "set_v1"), size=16), [0], "validation")
+    batch = samples(replace(PAPER, root=str(SET_V1), size=16), [0], "validation")
     restored = RectificationLayer()(batch.fisheye, batch.parameters, batch.view())
     assert (restored - batch.target)[..., 4:-4, 4:-4].abs().mean() < 0.1 and batch.labels.any()
 

@@ -10,7 +10,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from fisheyerec import FisheyeError
 from fisheyerec.cli.hydra_config import CONFIGS, compose_config
-from fisheyerec.data.batch import Batch
+from fisheyerec.data.batch import map_fields
 from fisheyerec.data.stream import Stream
 from fisheyerec.models.checkpoint import build_network, read_checkpoint
 from fisheyerec.training.config import TrainConfig
@@ -32,7 +32,7 @@ def first_batch(config, count=2, device=CPU):
 def test_every_experiment_runs_a_step_without_leaving_its_device(experiment):
     config = train_config(f"experiment={experiment}")
     objective = Objective(build_network(config.model), config.loss).to("meta")
-    total, _ = objective(Batch(*(field.to("meta") for field in first_batch(config))), torch.ones((), device="meta"))
+    total, _ = objective(map_fields(lambda field: field.to("meta"), first_batch(config)), torch.ones((), device="meta"))
     total.backward()
     assert all(parameter.grad.is_meta for parameter in objective.parameters() if parameter.requires_grad)
 
