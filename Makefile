@@ -29,6 +29,7 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/python -m scripts.benchmark
 
+# Training is timed on built-in scenes, or on yours: make cuda TRAIN_DATA="data.root=PHOTOS data.panoramas=PANORAMAS"
 cuda: $(READY)
 	$(BIN)/python -m pytest -m cuda
 	$(BIN)/python -m scripts.benchmark --device cuda training inference

@@ -22,6 +22,11 @@ loss:                # the weight of each term
   ray: 0.15
   centre: 4.0
   uncertainty: 0.2
+  down: 0.0          # this and the next four are for model=wide
+  down_error: 0.0
+  fields: 0.0
+  masks: 0.0
+  straight: 0.0
   extra: {}          # terms of your own: NAME: {_target_: MODULE.CLASS, weight: 1.0, ARGUMENT: VALUE}
 
 optimizer:
@@ -29,10 +34,13 @@ optimizer:
   learning_rate: 5.0e-4
   base_factor: 0.4   # scales the pretrained base's rate
   weight_decay: 0.05
-  schedule: linear   # "linear" falls to zero; "steps" divides by 10 every decay_every steps
+  schedule: linear   # "linear" falls to zero; "plateau" first holds for 30% of the run;
+                     # "steps" divides by 10 every decay_every steps
   warmup_steps: 40
   decay_every: 100000
   clip_norm: 5.0
+  beta2: 0.99        # of adamw
+  average_steps: 0   # validate and save a running average of the weights over about so many steps; 0 for none
 
 device: auto
 mixed_precision: true  # bfloat16, where the hardware has it

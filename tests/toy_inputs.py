@@ -4,17 +4,20 @@ from functools import partial
 
 import numpy as np
 import torch
+from timm.models.vision_transformer import VisionTransformer
 
 import fisheyerec
 from fisheyerec.cli import experiments
 from fisheyerec.cli.hydra_config import Composer, compose_config
 from fisheyerec.data.fixed_set import is_synthesised_set
 from fisheyerec.models.checkpoint import build_network, save_checkpoint
+from fisheyerec.training import teacher
 from tests.helpers import WIDE, photograph, save_picture, smooth_noise, write_clip
 from tests.rigs import dual_lens, tilted
 
 LENS = WIDE.resized(400, 300)
 SMALL_MODEL = {"base": "test_resnet", "hidden": 8, "decoder_widths": [8] * 5, "estimator_widths": [8] * 8}
+SMALL_WIDE = {"base": "test_convnext", "width": 24, "depth": 1}
 
 
 def photo(path):
@@ -79,6 +82,7 @@ FILES = {
     **dict.fromkeys(["DCIM", "clips"], folder({"1.mp4": clip})),
     **dict.fromkeys(["ADEChallengeData2016", "data/ADEChallengeData2016", "PHOTOS"], ade20k),
     **dict.fromkeys(["panoramas", "PANORAMAS"], panoramas),
+    "SNAPSHOTS": folder({"1.jpg": noise, "2.jpg": noise}),
     "images": folder({"1.jpg": photo}),
     "masks": folder({"1.png": mask}),
     "two_circles.jpg": lambda path: save_picture(path, tilted(dual_lens())),
@@ -105,6 +109,14 @@ def variables():
     }
 
 
+def shrink_teacher(monkeypatch, steps=1):
+    """Let a tiny untrained network stand in for DINOv2."""
+    base = partial(VisionTransformer, 32, 4, embed_dim=16, depth=4, num_heads=2)
+    monkeypatch.setattr(teacher, "load_base", lambda weights: base())
+    for name, value in {"CELLS": 8, "HEAD_BATCH": 64, "HEAD_STEPS": steps}.items():
+        monkeypatch.setattr(teacher, name, value)
+
+
 def shrink_runs(monkeypatch):
     """Cut every run to a step or two, after its settings have been composed and checked as they are written."""
     compose, runs = Composer.job, experiments.training_runs
@@ -125,13 +137,15 @@ def shrink_runs(monkeypatch):
             if not is_synthesised_set(values["data"]["root"]):
                 values["data"] |= {"size": 64, "view_size": 64}
                 values["model"]["size"] = 64
-            values["model"] |= {key: value for key, value in SMALL_MODEL.items() if key in values["model"]}
+            small = SMALL_WIDE if values["model"].get("kind") == "wide" else SMALL_MODEL
+            values["model"] |= {key: value for key, value in small.items() if key in values["model"]}
         elif composer.command == "synthesize":
             values |= {split: min(values[split], 2) for split in ("training", "validation")}
         else:
             values["limit"] = 2
         return made
 
+    shrink_teacher(monkeypatch)
     monkeypatch.setattr(Composer, "job", job)
     monkeypatch.setattr(experiments, "training_runs", lambda settings: list(runs(settings))[:1])
     monkeypatch.setattr(experiments, "UNTRAINED", ("mean",))

@@ -52,7 +52,7 @@ class Pool:
     """
 
     def __init__(self, shelves: Sequence[Shelf], budget_gb: float, device: torch.device) -> None:
-        self.shelves, self.device = shelves, device
+        self.shelves, self.budget_gb, self.device = shelves, budget_gb, device
         self.sources = [source for shelf in shelves for source in shelf.sources]
         self.shelf_of = np.repeat(np.arange(len(shelves)), [len(shelf.sources) for shelf in shelves])
         if device.type == "cuda":
@@ -65,6 +65,10 @@ class Pool:
         self.start, self.last_used = np.full(count, ABSENT), np.zeros(count, int)
         self.height, self.width = np.zeros(count, int), np.zeros(count, int)
         self.axes, self.square_walls = np.zeros((count, 3, 3), np.float32), np.zeros(count, bool)
+
+    def __reduce__(self) -> tuple[type["Pool"], tuple[Sequence[Shelf], float, torch.device]]:
+        """A copy starts empty. PyTorch would let spawned workers share one buffer, and overwrite each other's slots."""
+        return Pool, (self.shelves, self.budget_gb, self.device)
 
     def prefetch(self, wanted: np.ndarray, decoders: Executor) -> None:
         """Start decoding those of the sources `wanted` that are absent."""

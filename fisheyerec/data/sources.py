@@ -13,6 +13,7 @@ from fisheyerec.data.layouts import check_plain_folder
 from fisheyerec.errors import FisheyeError
 from fisheyerec.io.formats import find_pictures
 from fisheyerec.io.image_reading import read_picture
+from fisheyerec.models.outputs import WIDE_LABELS
 
 Item = TypeVar("Item")
 CLASSES = 150
@@ -55,6 +56,14 @@ class SourceFile:
         if (highest := labels.max(where=labels != OTHER, initial=0)) > CLASSES:
             raise FisheyeError(f"{self.label_path}: label {highest} is not one of ADE20K's 0 to {CLASSES}")
         return image, labels.astype(np.uint8)
+
+
+def wide_channels() -> np.ndarray:
+    """Return the channel (256,) of `wide`'s parsing for each label: -1 for unlabelled, and 0 for any other class."""
+    channels = np.zeros(OTHER + 1, np.int64)
+    channels[list(WIDE_LABELS)] = np.arange(len(WIDE_LABELS))
+    channels[0] = -1
+    return channels
 
 
 def classes_only(labels: Tensor) -> Tensor:

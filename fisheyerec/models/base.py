@@ -1,6 +1,7 @@
 """The pretrained base network."""
 
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
@@ -32,18 +33,7 @@ class Base(nn.Module):
 
     def __init__(self, name: str, tap_stride: int, weights: str | None) -> None:
         super().__init__()
-        local = weights not in (None, "imagenet")
-        if local and not Path(str(weights)).is_file():
-            raise FisheyeError(f"{weights}: no such file of base weights")
-        _check_name(name)
-        try:
-            overlay = {"file": weights} if local else None
-            stages: Any = timm.create_model(name, bool(weights), features_only=True, pretrained_cfg_overlay=overlay)
-        except OSError as error:
-            raise FisheyeError(f"cannot download timm/{name}; give a local file as base_weights=FILE") from error
-        except (RuntimeError, SafetensorError, UnpicklingError) as error:
-            reason = " ".join(str(error).split())[:150]
-            raise FisheyeError(f"cannot build model.base={name} with base_weights={weights}: {reason}") from error
+        stages: Any = load_stages(name, weights)
         _check_stages(name, stages.feature_info.reduction(), getattr(stages, "output_fmt", "NCHW"), tap_stride)
         self.stages = _faster_convnext(name, stages) if name.startswith("convnext") else stages
         self.tap = stages.feature_info.reduction().index(tap_stride)
@@ -56,6 +46,22 @@ class Base(nn.Module):
         image = (image - self.mean) / self.deviation
         features = self.stages(image)
         return image, features[self.tap], features[-1]
+
+
+def load_stages(name: str, weights: str | None, **options: float) -> nn.Module:
+    """Build the timm model `name`, which returns its stages' features. `weights` is as for `Base`."""
+    local = weights not in (None, "imagenet")
+    if local and not Path(str(weights)).is_file():
+        raise FisheyeError(f"{weights}: no such file of base weights")
+    _check_name(name)
+    try:
+        create = partial(timm.create_model, pretrained_cfg_overlay={"file": weights} if local else None)
+        return create(name, bool(weights), features_only=True, **options)  # type: ignore[arg-type]
+    except OSError as error:
+        raise FisheyeError(f"cannot download timm/{name}; give a local file as base_weights=FILE") from error
+    except (RuntimeError, SafetensorError, UnpicklingError) as error:
+        reason = " ".join(str(error).split())[:150]
+        raise FisheyeError(f"cannot build model.base={name} with base_weights={weights}: {reason}") from error
 
 
 def _check_name(name: str) -> None:

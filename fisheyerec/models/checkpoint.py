@@ -27,9 +27,10 @@ Network = FishEyeRecNet | RongNet | WideNet | CustomNet
 
 def build_network(description: dict[str, Any], base_weights: str | None = None) -> Network:
     """Build the network that a `configs/model/` file, or a checkpoint's copy of one, describes."""
-    if description.get("kind") == WideConfig.kind:
-        return WideNet(from_settings(WideConfig, description, "model."))
     values = dict(description)
+    if values.get("kind") == WideConfig.kind:
+        values.pop("coding", None)  # the protocol's; this network has its own
+        return WideNet(from_settings(WideConfig, values, "model."), base_weights)
     if "bins" in values and TARGET not in values:
         values.pop("coding", None)
         return RongNet(from_settings(RongConfig, values, "model."))

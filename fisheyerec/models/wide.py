@@ -12,10 +12,13 @@ from timm.layers import LayerNorm2d
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fisheyerec.errors import FisheyeError
+from fisheyerec.models.base import STRIDE, load_stages
 from fisheyerec.models.interface import LensNetwork
 from fisheyerec.models.outputs import WIDE_LABELS
 
 TOKEN_STRIDE = 16
+DROP_PATH = 0.1
 CODE_MEAN, CODE_SCALE = (-0.75, 0.7, 0.0, 0.0), (0.4, 0.45, 0.02, 0.02)
 VOTE_WIDTH, VOTE_GROUPS = 512, 8
 LOG_WHITENER_RANGE, LOG_DOWN_ERROR_RANGE = (-3, 6), (-3, 5)
@@ -73,11 +76,17 @@ class WideNet(LensNetwork):
     code_mean: Tensor
     code_scale: Tensor
 
-    def __init__(self, config: WideConfig) -> None:
+    def __init__(self, config: WideConfig, base_weights: str | None = None) -> None:
         super().__init__()
+        if config.size % STRIDE:
+            raise FisheyeError(f"the image size must be a multiple of {STRIDE}, not {config.size}")
+        if config.width % config.heads:
+            raise FisheyeError(f"model.width must be a multiple of model.heads, {config.heads}, not {config.width}")
         self.config, width = config, config.width
-        self.base = timm.create_model(config.base, features_only=True)
+        self.base = load_stages(config.base, base_weights, drop_path_rate=DROP_PATH)
         widths = self.base.feature_info.channels()  # type: ignore[union-attr, operator]
+        if self.base.feature_info.reduction() != [4, 8, 16, 32]:  # type: ignore[union-attr, operator]
+            raise FisheyeError(f"model.base={config.base} needs four stages, at strides 4 to 32, as a ConvNeXt has")
         width4, width8, width16, width32 = widths
         self.norms = nn.ModuleList(LayerNorm2d(channels) for channels in widths)
 
@@ -99,6 +108,9 @@ class WideNet(LensNetwork):
         self.hidden = nn.Sequential(nn.Linear(VOTE_WIDTH, VOTE_WIDTH), nn.GELU())
         self.output = nn.Linear(VOTE_WIDTH, 4 + 3)
         self.doubt = _two_layers(VOTE_WIDTH, 128, 4 + 6 + 1)
+        for last in (self.output, self.doubt[-1]):
+            nn.init.normal_(last.get_parameter("weight"), std=1e-3)
+            nn.init.zeros_(last.get_parameter("bias"))
 
         constants = {
             "positions": _token_positions(config.size // TOKEN_STRIDE),
@@ -112,6 +124,15 @@ class WideNet(LensNetwork):
 
     def forward(self, image: Tensor) -> dict[str, Tensor]:
         """Map RGB in 0..1 (B, 3, S, S), letterboxed, to the outputs that `models.outputs` lists for `wide`."""
+        return self._outputs_and_tokens(image)[0]
+
+    def with_fields(self, image: Tensor) -> dict[str, Tensor]:
+        """Add `fields` (B, 5, S / 16, S / 16), which teach each token its own ray and gravity."""
+        outputs, tokens = self._outputs_and_tokens(image)
+        side = image.shape[-1] // TOKEN_STRIDE
+        return outputs | {"fields": self.fields(tokens).transpose(1, 2).unflatten(2, (side, side)).float()}
+
+    def _outputs_and_tokens(self, image: Tensor) -> tuple[dict[str, Tensor], Tensor]:
         stages = self.base((image - self.mean) / self.deviation)
         stage4, stage8, stage16, stage32 = (norm(stage) for norm, stage in zip(self.norms, stages, strict=True))
         fused = self.from8(stage8) + self.from16(stage16) + functional.pixel_shuffle(self.from32(stage32), 2)
@@ -119,7 +140,7 @@ class WideNet(LensNetwork):
 
         features8 = self.up8(tokens.transpose(1, 2).unflatten(2, fused.shape[2:]), stage8)
         dense = {"maps": self.maps(self.up4(features8, stage4)).float(), "parsing": self.parsing(features8).float()}
-        return self._camera(tokens) | dense
+        return self._camera(tokens) | dense, tokens
 
     def read(self, image: Tensor) -> dict[str, Tensor]:
         return self(image)

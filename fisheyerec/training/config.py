@@ -17,6 +17,11 @@ class LossConfig:
     ray: float
     centre: float
     uncertainty: float
+    down: float = 0.0
+    down_error: float = 0.0
+    fields: float = 0.0
+    masks: float = 0.0
+    straight: float = 0.0
     extra: dict[str, dict[str, object]] = field(default_factory=dict)  # by name: a class, its weight and arguments
 
 
@@ -30,6 +35,8 @@ class OptimizerConfig:
     warmup_steps: int
     decay_every: int
     clip_norm: float | None
+    beta2: float = 0.99
+    average_steps: int = 0
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,10 @@ class TrainConfig:
         for name in ("steps", "batch_size", "log_every", "checkpoint_every", "validate_every"):
             if not isinstance(value := getattr(self, name), int) or value < 1:
                 raise FisheyeError(f"{name} must be a whole number from 1 up, not {value}")
+        if not 0 <= self.optimizer.beta2 < 1:
+            raise FisheyeError(f"optimizer.beta2 must be below 1, not {self.optimizer.beta2}")
+        if 0 < (self.optimizer.average_steps or 0) < 1:
+            raise FisheyeError(f"optimizer.average_steps must be 0, or from 1 up, not {self.optimizer.average_steps}")
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "TrainConfig":

@@ -8,7 +8,6 @@ from torch.nn import functional
 
 from fisheyerec.data.batch import Batch
 from fisheyerec.errors import FisheyeError
-from fisheyerec.geometry.arrays import length
 from fisheyerec.geometry.lens_models.division import fit_division
 from fisheyerec.models.checkpoint import Network
 from fisheyerec.models.custom import CustomNet
@@ -16,10 +15,12 @@ from fisheyerec.models.network import FishEyeRecNet, Prediction
 from fisheyerec.models.rectification_layer import lens_from_parameters
 from fisheyerec.models.rong import RongNet
 from fisheyerec.models.settings import TARGET, build_named
+from fisheyerec.models.wide import WideNet
+from fisheyerec.training.chords import chord_rays, even_chords
 from fisheyerec.training.config import LossConfig
+from fisheyerec.training.wide_losses import WideLosses
 
 CHORDS = 48
-WIDEST_CHORD = math.radians(85)
 
 
 class Objective(nn.Module):
@@ -30,8 +31,8 @@ class Objective(nn.Module):
     def __init__(self, network: Network, weights: LossConfig) -> None:
         super().__init__()
         self.network, self.weights = network, weights
-        chords = torch.quasirandom.SobolEngine(4, scramble=True, seed=0).draw(CHORDS).view(1, CHORDS, 2, 2)
-        self.register_buffer("chords", chords - 0.5)
+        self.register_buffer("chords", even_chords(CHORDS))
+        self.wide_losses = WideLosses()
         self.term_weights = {name: weight for name, weight in vars(weights).items() if name != "extra"}
         self.extra = nn.ModuleDict()
         for name, settings in weights.extra.items():
@@ -41,6 +42,8 @@ class Objective(nn.Module):
         """Add a module that maps a `Prediction` and its `Batch` to a scalar. Its own weights are not trained."""
         if isinstance(self.network, RongNet):
             raise FisheyeError("model=rong is a classifier with a loss of its own, so it takes no loss.extra")
+        if isinstance(self.network, WideNet):
+            raise FisheyeError("model=wide makes no `Prediction`, so it takes no loss.extra")
         if name in (*self.term_weights, "total") or hasattr(self.extra, name):
             raise FisheyeError(f"loss.extra.{name}: that name is taken; choose another")
         arguments = dict(settings) if isinstance(settings, dict) else {}
@@ -55,8 +58,10 @@ class Objective(nn.Module):
         if isinstance(self.network, RongNet):
             loss = bin_loss(self.network, batch)
             return loss, {"bins": loss.detach()}
-        assert isinstance(self.network, FishEyeRecNet | CustomNet)
-        losses = self._losses(self.network, self.network(batch.fisheye, batch.view()), batch)
+        if isinstance(self.network, WideNet):
+            losses = self.wide_losses(self.network.with_fields(batch.fisheye), batch)
+        else:
+            losses = self._losses(self.network, self.network(batch.fisheye, batch.view()), batch)
         total = torch.stack(
             [
                 self.term_weights[name] * (loss * stage_two if name == "reconstruction" else loss)
@@ -110,13 +115,7 @@ def geometric_losses(parameters: Tensor, batch: Batch, chords: Tensor) -> tuple[
     """
     truth, size = batch.true_lenses(), batch.fisheye.shape[-1]
     with torch.no_grad():
-        centre = torch.stack([truth.cx, truth.cy], -1)
-        offsets = chords * batch.picture[:, None, None] + (size - 1) / 2 - centre
-        reach = truth.fx * truth.radius_at(truth.max_theta().clamp(max=WIDEST_CHORD))
-        shrink = (2 * reach[..., None] / batch.picture[:, None, None]).clamp(max=1)  # a small circle in a large frame
-        offsets = offsets * shrink
-        offsets = offsets * (reach / length(offsets[..., 0], offsets[..., 1])).clamp(max=1)[..., None]
-        ends, _ = truth.unproject(centre + offsets)
+        ends = chord_rays(batch, chords)
         true_rays = torch.cat([ends, functional.normalize(ends.sum(2, keepdim=True), dim=-1)], 2)
         pixels, _ = truth.project(true_rays)
     lens = lens_from_parameters(parameters, size, size)

@@ -6,6 +6,8 @@ from torch import nn
 from fisheyerec.errors import FisheyeError
 from fisheyerec.training.config import OptimizerConfig
 
+PLATEAU, PLATEAU_FLOOR = 0.3, 0.01  # the share of the run at the full rate, and of the rate at the end
+
 
 def build_optimizer(network: nn.Module, config: OptimizerConfig) -> torch.optim.Optimizer:
     """Each group's `factor` scales the scheduled learning rate. Biases and norms do not decay."""
@@ -18,7 +20,7 @@ def build_optimizer(network: nn.Module, config: OptimizerConfig) -> torch.optim.
     if config.name == "adagrad":
         return torch.optim.Adagrad(groups)
     if config.name == "adamw":
-        return torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+        return torch.optim.AdamW(groups, betas=(0.9, config.beta2), fused=True)
     raise FisheyeError(f"unknown optimizer {config.name!r}; use adagrad or adamw")
 
 
@@ -27,6 +29,8 @@ def learning_rate(config: OptimizerConfig, step: int, steps: int) -> float:
         decay = 0.1 ** (step // config.decay_every)
     elif config.schedule == "linear":
         decay = 1 - step / steps
+    elif config.schedule == "plateau":
+        decay = min(1, max((1 - step / steps) / (1 - PLATEAU), PLATEAU_FLOOR))
     else:
-        raise FisheyeError(f"unknown schedule {config.schedule!r}; use steps or linear")
+        raise FisheyeError(f"unknown schedule {config.schedule!r}; use steps, linear or plateau")
     return config.learning_rate * decay * min(1, (step + 1) / (config.warmup_steps + 1))

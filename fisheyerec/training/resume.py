@@ -5,15 +5,16 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.optim import Optimizer
 
 from fisheyerec.data.fingerprint import data_identity
 from fisheyerec.errors import FisheyeError
 from fisheyerec.models.checkpoint import Network, read_checkpoint, save_checkpoint, with_prefix
 from fisheyerec.models.shipped import find_checkpoint
 from fisheyerec.training.config import TrainConfig
+from fisheyerec.training.step import Stepper
 
 CHECKPOINT_NAME = "last.safetensors"
+LIVE = "live."
 # Changing these makes a run longer, faster or differently logged, and leaves its result as it is, but for rounding.
 FREE_SETTINGS = {
     *("output_dir", "steps", "max_minutes", "device", "compile", "channels_last", "data.workers", "data.cache_gb"),
@@ -21,16 +22,18 @@ FREE_SETTINGS = {
 }
 
 
-def save_run(path: Path, network: Network, optimizer: Optimizer, config: TrainConfig, facts: dict[str, Any]) -> None:
+def save_run(path: Path, stepper: Stepper, config: TrainConfig, facts: dict[str, Any]) -> None:
     state = {
         f"optimizer.{index}.{name}": value
-        for index, values in optimizer.state_dict()["state"].items()
+        for index, values in stepper.optimizer.state_dict()["state"].items()
         for name, value in values.items()
     }
-    save_checkpoint(path, network, facts | {"config": asdict(config)}, state)
+    if stepper.average:  # the average is the checkpoint's network, and resuming needs the live weights too
+        state |= {LIVE + name: value for name, value in stepper.network.state_dict().items()}
+    save_checkpoint(path, stepper.result, facts | {"config": asdict(config)}, state)
 
 
-def resume_run(path: Path, network: Network, optimizer: Optimizer, config: TrainConfig) -> dict[str, Any]:
+def resume_run(path: Path, stepper: Stepper, config: TrainConfig) -> dict[str, Any]:
     """Restore the weights and the optimiser, and return the checkpoint's notes."""
     description, tensors = read_checkpoint(path)
     if changed := _changed_settings(description["notes"], config):
@@ -38,7 +41,10 @@ def resume_run(path: Path, network: Network, optimizer: Optimizer, config: Train
             f"{path}: belongs to a run with another {', '.join(changed)}; "
             "choose a new output_dir, with init_from=FILE to start from these weights"
         )
-    network.load_state_dict(with_prefix(tensors, "network."))
+    stepper.result.load_state_dict(with_prefix(tensors, "network."))
+    if stepper.average:
+        stepper.network.load_state_dict(with_prefix(tensors, LIVE))
+    optimizer = stepper.optimizer
     parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
     state: dict[int, dict[str, torch.Tensor]] = {}
     for key, value in with_prefix(tensors, "optimizer.").items():

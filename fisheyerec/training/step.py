@@ -8,6 +8,8 @@ from fisheyerec.errors import FisheyeError
 from fisheyerec.models.checkpoint import Network
 from fisheyerec.models.devices import mixed_precision
 from fisheyerec.models.network import FishEyeRecNet
+from fisheyerec.models.wide import WideNet
+from fisheyerec.training.average import WeightAverage
 from fisheyerec.training.config import TrainConfig
 from fisheyerec.training.distributed import World
 from fisheyerec.training.losses import Objective
@@ -28,17 +30,26 @@ class Stepper:
         self.objective: nn.Module = Objective(network, config.loss).to(world.device)
         network.to(memory_format=self.layout)  # type: ignore[call-overload]
         self.optimizer = build_optimizer(network, config.optimizer)
+        span = config.optimizer.average_steps
+        self.average = WeightAverage(network, span) if span else None
         self.norms = [layer for layer in network.modules() if isinstance(layer, nn.BatchNorm2d)]
         self.stages = torch.arange(2.0, device=world.device)
         scope = compile_scope(config, world.device)
         if scope == "network" and isinstance(network, FishEyeRecNet):
             eager, compiled = network.estimate, torch.compile(network.estimate, fullgraph=True, dynamic=False)
             network.estimate = lambda image: (compiled if network.training else eager)(image)  # type: ignore[method-assign]
+        if scope == "network" and isinstance(network, WideNet):
+            network.with_fields = torch.compile(network.with_fields, fullgraph=True, dynamic=False)  # type: ignore[method-assign]
         if world.size > 1:
             unused = not config.loss.parsing  # the parsing classifier then gets no gradient
             self.objective = nn.parallel.DistributedDataParallel(self.objective, find_unused_parameters=unused)
         if scope == "step":
             self.objective.compile(dynamic=False)
+
+    @property
+    def result(self) -> Network:
+        """The network that is validated and saved: the average, if there is one."""
+        return self.average.network if self.average else self.network
 
     def __call__(self, batch: Batch, step: int) -> dict[str, Tensor]:
         """Train on one batch, and return its losses as scalars on the device."""
@@ -57,4 +68,6 @@ class Stepper:
             group["lr"] = rate * group["factor"]
         self.optimizer.step()
         self.optimizer.zero_grad()
+        if self.average:
+            self.average.update(step)
         return losses | {"total": total.detach()}

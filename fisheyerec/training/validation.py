@@ -29,9 +29,10 @@ class Validator:
 
     def __call__(self, network: Network, writer: SummaryWriter, step: int, facts: dict[str, object]) -> None:
         """Score and log the network, and save it with the notes `facts` if its PSNR is the run's highest."""
+        training = network.training
         network.eval()
         scores = self._score(network)
-        network.train()
+        network.train(training)
         summary = {name: value for name, value in scores.summary().items() if value is not None}
         for name, value in summary.items():
             writer.add_scalar(f"validation/{name}", value, step)

@@ -1,4 +1,5 @@
 import json
+import pickle
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -72,6 +73,12 @@ def test_a_small_pool_gives_the_same_samples_and_stays_small(config):
         *([batch for _, batch in one.batches(numbers)] for one in (roomy, tight)), atol=0, rtol=0
     )
     assert sum(tight.samples.pool.slot_counts) <= 8
+
+
+def test_a_copy_for_a_worker_has_a_pool_of_its_own():
+    stream = Stream(replace(PAPER, size=16), "training", 0, CPU)
+    batch, copy = stream.batch([0]), pickle.loads(pickle.dumps(stream))
+    assert not len(copy.samples.pool.texels) and torch.equal(copy.batch([0]).fisheye, batch.fisheye)
 
 
 def test_a_rota_keeps_to_its_window_and_its_weights():

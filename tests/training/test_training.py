@@ -162,13 +162,16 @@ def test_the_step_is_one_graph(overrides):
 
 
 @pytest.mark.cuda
-def test_a_cuda_step_never_waits_for_the_host():
-    config, cuda = train_config("mixed_precision=true", "compile=none"), torch.device("cuda")
-    stepper, batch = Stepper(build_network(config.model), config, World(0, 1, cuda)), first_batch(config, device=cuda)
-    stepper(batch, 0)
+@pytest.mark.parametrize("experiment", ["compact_short", "compact_paper", "wide"])
+def test_a_cuda_step_never_waits_for_the_host(experiment):
+    config = train_config(f"experiment={experiment}", "mixed_precision=true", "compile=none")
+    cuda = torch.device("cuda")
+    stepper = Stepper(build_network(config.model), config, World(0, 1, cuda))
+    stream = Stream(config.data, "training", 0, cuda)
+    stepper(stream.batch([0, 1]), 0)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        losses = stepper(batch, 1)
+        losses = stepper(stream.batch([2, 3]), 1)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert losses["total"].isfinite()
