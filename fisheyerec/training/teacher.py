@@ -81,7 +81,7 @@ class Teacher:
             raise FisheyeError("the photos have no labelled pixel to learn from")
         optimizer = torch.optim.AdamW(self.head.parameters(), HEAD_RATE, weight_decay=0.1)
         schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, HEAD_STEPS)
-        for _ in range(HEAD_STEPS):
+        for _ in tqdm(range(HEAD_STEPS), unit="step", disable=None):
             chosen = torch.randint(len(channels), (HEAD_BATCH,), device=self.device)
             with mixed_precision(self.device):
                 loss = functional.cross_entropy(self.head(features[chosen].float()), channels[chosen])

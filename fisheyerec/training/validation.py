@@ -24,6 +24,7 @@ class Validator:
         self.config, self.path = config, Path(config.output_dir) / BEST_NAME
         data = replace(config.data, cache_gb=min(config.data.cache_gb, POOL_GB))
         self.stream = Stream(data, "validation", 0, device)
+        self.scored_on = {"samples": config.validation_samples, "revision": self.stream.samples.revision}
         if self.path.exists() and not resuming:
             raise FisheyeError(f"{self.path}: is left from a run that cannot be resumed; choose a new output_dir")
 
@@ -39,7 +40,7 @@ class Validator:
         writer.add_image("validation/pictures", scores.sheet(), step, dataformats="HWC")
         log.info(f"step {step}: " + ", ".join(f"{name} {value}" for name, value in summary.items()))
         if not self.path.exists() or summary["psnr"] > self._best_psnr():
-            validation = {"psnr": summary["psnr"], "samples": self.config.validation_samples}
+            validation = {"psnr": summary["psnr"], **self.scored_on}
             save_checkpoint(self.path, network, facts | {"validation": validation, "config": asdict(self.config)})
 
     def _score(self, network: Network) -> Scores:
@@ -47,7 +48,7 @@ class Validator:
 
     def _best_psnr(self) -> float:
         kept = read_checkpoint(self.path)[0]["notes"].get("validation", {})
-        if kept.get("samples") == self.config.validation_samples:
+        if all(kept.get(name, 0) == value for name, value in self.scored_on.items()):
             return float(kept["psnr"])
         # It was scored on other samples before the run was resumed.
         return float(self._score(load_network(self.path, self.stream.device)).summary()["psnr"] or 0)

@@ -75,6 +75,15 @@ def test_a_small_pool_gives_the_same_samples_and_stays_small(config):
     assert sum(tight.samples.pool.slot_counts) <= 8
 
 
+def test_batches_drawn_together_as_on_a_gpu_are_the_same():
+    numbers, stream = [[0, 1], [4, 5], [2]], Stream(replace(LENSES, size=16), "training", 0, CPU)
+    names, apart = zip(*stream.batches(numbers), strict=True)
+    stream.samples.round_size = 4
+    same_names, together = zip(*stream.batches(numbers), strict=True)
+    assert names == same_names
+    torch.testing.assert_close(together, apart, atol=0.005, rtol=1e-5)
+
+
 def test_a_copy_for_a_worker_has_a_pool_of_its_own():
     stream = Stream(replace(PAPER, size=16), "training", 0, CPU)
     batch, copy = stream.batch([0]), pickle.loads(pickle.dumps(stream))

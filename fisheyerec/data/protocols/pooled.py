@@ -35,6 +35,8 @@ class Pooled(Samples, Generic[Draws]):
         super().__init__(config, "validation" if split == "test" else split, seed, device, compiled)
         self.pool = Pool(self.find_sources(), config.cache_gb, device)
         self.names = np.array([source.name for source in self.pool.sources], object)
+        # A CPU's rounding depends on a value's place in its array, so there a resumed run must draw batch by batch.
+        self.round_size = ROUND if device.type != "cpu" and self.split == "training" else 1
         self.painter: Callable[[Tensor, Draws], Batch] = self.paint
         if compiled:
             self.painter = torch.compile(self.paint, fullgraph=True)
@@ -84,12 +86,10 @@ class Pooled(Samples, Generic[Draws]):
         return next(self._play(only))[1]
 
     def _grouped(self, batches: Iterable[Sequence[int]]) -> Iterator[list[Sequence[int]]]:
-        # A CPU's rounding depends on a value's place in its array, so there a resumed run must draw batch by batch.
-        enough = ROUND if self.device.type != "cpu" and self.split == "training" else 1
         group: list[Sequence[int]] = []
         for numbers in batches:
             group.append(numbers)
-            if sum(map(len, group)) >= enough:
+            if sum(map(len, group)) >= self.round_size:
                 yield group
                 group = []
         if group:
