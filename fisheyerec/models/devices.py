@@ -28,6 +28,11 @@ def mixed_precision(device: torch.device, enabled: bool = True) -> torch.autocas
     return torch.autocast(device.type, torch.bfloat16, enabled and has_bfloat16(device))
 
 
+def full_precision(device: torch.device) -> torch.autocast:
+    """Suspend `mixed_precision`. It also takes the meta device, which autocast itself refuses."""
+    return torch.autocast("cuda" if device.type == "cuda" else "cpu", enabled=False)
+
+
 def hardware_name(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)

@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from fisheyerec.errors import FisheyeError
 from fisheyerec.models.base import STRIDE, load_stages
+from fisheyerec.models.devices import full_precision
 from fisheyerec.models.interface import LensNetwork
 from fisheyerec.models.outputs import WIDE_LABELS
 
@@ -149,7 +150,7 @@ class WideNet(LensNetwork):
         """Pool tokens (B, T, width) into the lens, gravity, and the uncertainty of both."""
         votes = functional.gelu(self.votes(tokens)).unflatten(2, (VOTE_GROUPS, -1))
         vote_logits = self.weights(tokens)
-        with torch.autocast(tokens.device.type, enabled=False):  # bfloat16 would quantise the lens
+        with full_precision(tokens.device):  # bfloat16 would quantise the lens
             pooled = (votes.float() * vote_logits.float().softmax(1)[..., None]).sum(1)
             hidden = self.hidden(pooled.flatten(1))
             code, down = self.output(hidden).split([4, 3], 1)

@@ -10,6 +10,7 @@ from fisheyerec.data.batch import MAP_STRIDE, Batch, Cues
 from fisheyerec.data.sources import wide_channels
 from fisheyerec.geometry.arrays import length, pixel_grid, polar
 from fisheyerec.geometry.coding import shape_curve, shape_of
+from fisheyerec.models.devices import full_precision
 from fisheyerec.models.outputs import INSIDE_MAP, SCENE_MAP, STRAIGHT_MAP
 from fisheyerec.models.wide import CODE_SCALE, TOKEN_STRIDE
 from fisheyerec.training.chords import chord_rays, even_chords
@@ -43,7 +44,7 @@ class WideLosses(nn.Module):
 
     def forward(self, outputs: dict[str, Tensor], batch: Batch) -> dict[str, Tensor]:
         """Map the outputs of `WideNet.with_fields` to each unweighted loss."""
-        with torch.autocast(batch.fisheye.device.type, enabled=False):
+        with full_precision(batch.fisheye.device):
             return self._lens(outputs, batch) | _gravity(outputs, batch) | self._dense(outputs, batch.cues)
 
     def _lens(self, outputs: dict[str, Tensor], batch: Batch) -> dict[str, Tensor]:

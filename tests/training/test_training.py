@@ -1,3 +1,4 @@
+import json
 import math
 import subprocess
 import sys
@@ -6,6 +7,7 @@ from dataclasses import replace
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from fisheyerec import FisheyeError
@@ -104,6 +106,14 @@ def test_a_run_goes_on_only_with_the_settings_and_data_that_it_began_with(cli, t
     assert read_checkpoint(tmp_path / "outputs/train/last.safetensors")[0]["notes"]["step"] == 2
     (tmp_path / "moved/2.png").unlink()
     assert cli(*run, "data.root=moved").refused("data.root")
+
+
+def test_a_run_from_before_a_setting_existed_resumes(tmp_path):
+    config = train_config("steps=1", "data=paper", "model.base=test_resnet", f"output_dir={tmp_path}")
+    description, tensors = read_checkpoint(path := train(config))
+    del description["notes"]["config"]["optimizer"]["beta2"]
+    save_file({name: value.clone() for name, value in tensors.items()}, path, {"fisheyerec": json.dumps(description)})
+    assert read_checkpoint(train(replace(config, steps=2)))[0]["notes"]["step"] == 2
 
 
 def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(tmp_path, monkeypatch):

@@ -17,6 +17,7 @@ from fisheyerec.training.chords import even_chords
 from fisheyerec.training.distributed import World
 from fisheyerec.training.loop import train
 from fisheyerec.training.losses import Objective
+from fisheyerec.training.optimizers import learning_rate
 from fisheyerec.training.step import Stepper
 from fisheyerec.training.teacher import label_panoramas
 from fisheyerec.training.wide_losses import code_errors, probe, surprise
@@ -35,6 +36,12 @@ def batch():
 def test_the_recipe_builds_the_shipped_network():
     model = compose_config("train", ["experiment=wide"])["model"]
     assert build_network(model).config == load_network("wide").config
+
+
+def test_the_rate_holds_and_then_falls_to_a_floor():
+    optimizer = train_config(*SMALL).optimizer
+    rates = [learning_rate(optimizer, step, 10_000) for step in (300, 3000, 6500, 9999)]
+    assert rates == pytest.approx([8e-4, 8e-4, 4e-4, 8e-6])
 
 
 def test_lines_are_straight_under_the_true_code_and_bend_under_another(batch):
