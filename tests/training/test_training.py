@@ -1,3 +1,4 @@
+import json
 import math
 import subprocess
 import sys
@@ -6,11 +7,12 @@ from dataclasses import replace
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from fisheyerec import FisheyeError
 from fisheyerec.cli.hydra_config import CONFIGS, compose_config
-from fisheyerec.data.batch import Batch
+from fisheyerec.data.batch import map_fields
 from fisheyerec.data.stream import Stream
 from fisheyerec.models.checkpoint import build_network, read_checkpoint
 from fisheyerec.training.config import TrainConfig
@@ -32,7 +34,7 @@ def first_batch(config, count=2, device=CPU):
 def test_every_experiment_runs_a_step_without_leaving_its_device(experiment):
     config = train_config(f"experiment={experiment}")
     objective = Objective(build_network(config.model), config.loss).to("meta")
-    total, _ = objective(Batch(*(field.to("meta") for field in first_batch(config))), torch.ones((), device="meta"))
+    total, _ = objective(map_fields(lambda field: field.to("meta"), first_batch(config)), torch.ones((), device="meta"))
     total.backward()
     assert all(parameter.grad.is_meta for parameter in objective.parameters() if parameter.requires_grad)
 
@@ -106,6 +108,14 @@ def test_a_run_goes_on_only_with_the_settings_and_data_that_it_began_with(cli, t
     assert cli(*run, "data.root=moved").refused("data.root")
 
 
+def test_a_run_from_before_a_setting_existed_resumes(tmp_path):
+    config = train_config("steps=1", "data=paper", "model.base=test_resnet", f"output_dir={tmp_path}")
+    description, tensors = read_checkpoint(path := train(config))
+    del description["notes"]["config"]["optimizer"]["beta2"]
+    save_file({name: value.clone() for name, value in tensors.items()}, path, {"fisheyerec": json.dumps(description)})
+    assert read_checkpoint(train(replace(config, steps=2)))[0]["notes"]["step"] == 2
+
+
 def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(tmp_path, monkeypatch):
     config = train_config("steps=1", "checkpoint_every=1", "data=paper", f"output_dir={tmp_path}")
     good = train(config).read_bytes()
@@ -162,13 +172,16 @@ def test_the_step_is_one_graph(overrides):
 
 
 @pytest.mark.cuda
-def test_a_cuda_step_never_waits_for_the_host():
-    config, cuda = train_config("mixed_precision=true", "compile=none"), torch.device("cuda")
-    stepper, batch = Stepper(build_network(config.model), config, World(0, 1, cuda)), first_batch(config, device=cuda)
-    stepper(batch, 0)
+@pytest.mark.parametrize("experiment", ["compact_short", "compact_paper", "wide"])
+def test_a_cuda_step_never_waits_for_the_host(experiment):
+    config = train_config(f"experiment={experiment}", "mixed_precision=true", "compile=none")
+    cuda = torch.device("cuda")
+    stepper = Stepper(build_network(config.model), config, World(0, 1, cuda))
+    stream = Stream(config.data, "training", 0, cuda)
+    stepper(stream.batch([0, 1]), 0)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        losses = stepper(batch, 1)
+        losses = stepper(stream.batch([2, 3]), 1)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert losses["total"].isfinite()
