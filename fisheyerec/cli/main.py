@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -54,6 +55,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or its idle threads spin, on cores that the codecs need
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files are cleaned up
     status = run(arguments)
     gc.freeze()  # spares the last collection, which would walk every imported module

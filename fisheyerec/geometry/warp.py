@@ -1,6 +1,7 @@
 """The correspondence between two cameras' pixels, and the dense map that resampling needs."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ Locate = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 BLANK = -1e4  # a map's value where there is nothing to show
 MAP_TOLERANCE = 0.02  # pixels
 BAND_PIXELS = 1 << 16
+THREADED_FROM = 1 << 19  # pixels; below, threads cost more than they save
 STEPS, FEWEST_CELLS = (16, 8, 4), 16000  # the grid's spacings, in pixels
 MOST_EXACT = 0.08  # if a larger share of the cells must be solved pixel by pixel, a finer grid is cheaper
 
@@ -124,9 +126,17 @@ class Map:
     def dense(self) -> np.ndarray:
         """Return the whole map, float32 (height, width, 2)."""
         dense = np.empty((self.height, self.width, 2), np.float32)
-        for band in self.bands():
+
+        def solve(band: slice) -> None:
             dense[band] = self.rows(band.start, band.stop)
+
+        self.for_each_band(solve)
         return dense
+
+    def for_each_band(self, work: Callable[[slice], None]) -> None:
+        """Call `work` with each band's rows; for a large map, on all cores."""
+        with ThreadPoolExecutor(cv2.getNumThreads()) as pool:
+            list((pool.map if self.width * self.height >= THREADED_FROM else map)(work, self.bands()))
 
     def bands(self) -> list[slice]:
         """Split the rows, so that each part's map and its working arrays stay in the cache."""

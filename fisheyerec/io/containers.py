@@ -91,23 +91,22 @@ def measured_seconds(path: Path | str) -> float:
         return float((max(stamps) - min(stamps)) * fraction(stream.time_base) + 1 / frame_rate(stream))
 
 
-def check_whole(path: Path) -> None:
+def check_whole(container: InputContainer, path: Path) -> None:
     """Refuse a clip that ends before its index or its header says it does. Only its end is read."""
-    with open_container(path) as container:
-        stream = container.streams.best("video")
-        seconds, entries = stated_seconds(stream), stream.index_entries
-        if len(entries) and entries[-1].pos + entries[-1].size > container.size:
-            raise FisheyeError(f"{path}: the video is truncated: its last frames are missing")
-        if seconds is None:
-            return
-        start = (container.start_time or 0) / av.time_base
-        with suppress(av.FFmpegError):  # then it is read from where it stands
-            container.seek(int((start + max(seconds - TAIL_SECONDS, 0)) / fraction(stream.time_base)), stream=stream)
-        ends = [
-            float((packet.pts + (packet.duration or 0)) * packet.time_base)
-            for packet in container.demux()
-            if packet.pts is not None
-        ]
+    stream = container.streams.best("video")
+    seconds, entries = stated_seconds(stream), stream.index_entries
+    if len(entries) and entries[-1].pos + entries[-1].size > container.size:
+        raise FisheyeError(f"{path}: the video is truncated: its last frames are missing")
+    if seconds is None:
+        return
+    start = (container.start_time or 0) / av.time_base
+    with suppress(av.FFmpegError):  # then it is read from where it stands
+        container.seek(int((start + max(seconds - TAIL_SECONDS, 0)) / fraction(stream.time_base)), stream=stream)
+    ends = [
+        float((packet.pts + (packet.duration or 0)) * packet.time_base)
+        for packet in container.demux()
+        if packet.pts is not None
+    ]
     reached = max(ends, default=start + seconds) - min(start, 0)
     if reached < (1 - MISSING_SHARE) * seconds - MISSING_SECONDS:
         raise FisheyeError(f"{path}: the video is truncated: it ends at {reached:.1f} s of {seconds:.1f} s")

@@ -130,7 +130,7 @@ def open_video(path: Path) -> Iterator[Video]:
         first = next(_decode(container, stream.index, (), threaded=False), None)
         if first is None:
             raise FisheyeError(f"{path}: holds no frame that can be decoded")
-        containers.check_whole(path)
+        containers.check_whole(container, path)
         yield Video(path, container, stream, first, display_of(stream, first, path))
 
 

@@ -1,6 +1,5 @@
 """Applying a map to arrays."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.layouts import Mosaic
 from fisheyerec.geometry.lens_models import DualFisheye
-from fisheyerec.geometry.warp import Map, Warp
+from fisheyerec.geometry.warp import THREADED_FROM, Map, Warp
 from fisheyerec.io.resize import shrink
 from fisheyerec.rectification.prefilter import Patch, plan_patches, prefilter, shrink_factors
 from fisheyerec.rectification.stitching import Stitch
@@ -23,7 +22,6 @@ INTERPOLATIONS = {
 }
 SEAM_SOFTNESS = 1.3  # a 360 picture shrinks most near its rims, where the lenses resolve less than the sensor
 PADDED_UP_TO = 20_000_000  # bytes; beyond, fresh memory costs more than a fourth channel saves
-STREAMED_FROM = 1 << 19  # pixels; below, threads cost more than they save
 MOST_KEPT = 1 << 23  # pixels; a larger map takes more memory than the picture, and is no faster to read than to solve
 
 
@@ -136,10 +134,9 @@ class Resampler:
             remap(self.map.rows(band.start, band.stop), result[band])
 
         pixels = self.size[0] * self.size[1]
-        if (self.used and pixels <= MOST_KEPT) or pixels < STREAMED_FROM:
+        if (self.used and pixels <= MOST_KEPT) or pixels < THREADED_FROM:
             return remap(self.dense, result)
-        with ThreadPoolExecutor(cv2.getNumThreads()) as pool:
-            list(pool.map(remap_band, self.map.bands()))
+        self.map.for_each_band(remap_band)
 
     def _through_floats(self, image: np.ndarray, fill: float) -> np.ndarray:
         """Interpolate the types that OpenCV does not."""

@@ -26,7 +26,8 @@ class Stitch:
         pixels = self._near_seam(*size)
         positions, weights, _ = self._across(pixels)
         blended = weights > 0
-        self.rows, self.columns = pixels[blended, 1], pixels[blended, 0]
+        self.indices = pixels[blended, 1] * size[0] + pixels[blended, 0]
+        self.folded_indices = _as_map(self.indices, 0, np.intp)
         self.positions = _as_map(from_source(positions[blended]), BLANK)
         self.weights = _as_map(weights[blended], 0)
 
@@ -65,18 +66,18 @@ class Stitch:
 
     def blend(self, image: np.ndarray, result: np.ndarray, flag: int) -> None:
         """Mix the other circle of `image` into `result`, near the seam."""
-        if not len(self.rows):
+        if not len(self.indices):
             return
         other = cv2.remap(image, self.positions, None, flag)
         # As one word for each pixel, gathering is several times faster.
         words = np.atleast_3d(result).view(f"V{result[0, 0].nbytes}")[..., 0]
-        own = np.resize(words[self.rows, self.columns], self.weights.shape).view(result.dtype).reshape(other.shape)
+        own = words.take(self.folded_indices).view(result.dtype).reshape(other.shape)
         if result.dtype in (np.uint8, np.float32):
             mixed = cv2.blendLinear(own, other, 1 - self.weights, self.weights)
         else:
             mixed = cv2.blendLinear(np.float32(own), np.float32(other), 1 - self.weights, self.weights)
             mixed = mixed.round().astype(result.dtype)
-        words[self.rows, self.columns] = mixed.reshape(-1).view(words.dtype)[: len(self.rows)]
+        words.put(self.indices, mixed.reshape(-1).view(words.dtype)[: len(self.indices)])
 
     def _across(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         shown = self.to_output(pixels.astype(np.float32)).astype(np.float32)
@@ -103,8 +104,8 @@ def _brighten(image: np.ndarray, gains: np.ndarray, fill: float) -> None:
         cv2.transform(image, np.column_stack([np.diag(gains), fill * (1 - gains)]), image)
 
 
-def _as_map(values: np.ndarray, padding: float) -> np.ndarray:
-    """Fold (N, ...) into float32 (rows, ROW, ...)."""
-    padded = np.full((-(-len(values) // ROW) * ROW, *values.shape[1:]), padding, np.float32)
+def _as_map(values: np.ndarray, padding: float, dtype: type = np.float32) -> np.ndarray:
+    """Fold (N, ...) into (rows, ROW, ...)."""
+    padded = np.full((-(-len(values) // ROW) * ROW, *values.shape[1:]), padding, dtype)
     padded[: len(values)] = values
     return padded.reshape(-1, ROW, *values.shape[1:])
