@@ -5,7 +5,8 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import click
 
@@ -54,9 +55,16 @@ def run(arguments: Sequence[str] | None = None) -> int:
     return status
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+@contextmanager
+def lean_process() -> Iterator[None]:
+    """Spare a short process two costs. Enter it before NumPy is imported, and exit after it."""
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or its idle threads spin, on cores that the codecs need
+    yield
+    gc.freeze()  # or the last collection walks every imported module
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files are cleaned up
-    status = run(arguments)
-    gc.freeze()  # spares the last collection, which would walk every imported module
+    with lean_process():
+        status = run(arguments)
     sys.exit(status)
