@@ -106,6 +106,6 @@ def _brighten(image: np.ndarray, gains: np.ndarray, fill: float) -> None:
 
 def _as_map(values: np.ndarray, padding: float, dtype: type = np.float32) -> np.ndarray:
     """Fold (N, ...) into (rows, ROW, ...)."""
-    padded = np.full((-(-len(values) // ROW) * ROW, *values.shape[1:]), padding, dtype)
+    padded: np.ndarray = np.full((-(-len(values) // ROW) * ROW, *values.shape[1:]), padding, dtype)
     padded[: len(values)] = values
     return padded.reshape(-1, ROW, *values.shape[1:])

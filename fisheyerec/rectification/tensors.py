@@ -39,9 +39,9 @@ class TensorResampler:
             filtered[..., rows, columns] = torch.where(mask, blurred, filtered[..., rows, columns])
         filtered = self._balanced(filtered, self.stitch) if self.stitch else filtered
         result = self._sample(filtered, self.grid)
-        if self.stitch and (count := len(self.stitch.rows)):
+        if self.stitch and (count := len(self.stitch.indices)):
             other = self._sample(filtered, self._grid(self.stitch.positions).to(result.device)).flatten(2)[..., :count]
-            seam = np.s_[..., self.stitch.rows, self.stitch.columns]
+            seam = (..., *np.divmod(self.stitch.indices, result.shape[-1]))
             result = result.clone()
             result[seam] = torch.lerp(result[seam], other, other.new_tensor(self.stitch.weights.ravel()[:count]))
         result = result + fill
