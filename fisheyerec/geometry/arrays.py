@@ -76,6 +76,13 @@ def polar(rays: Array) -> tuple[Array, Array]:
     return xp.atan2(length(x, y), rays[..., 2]), xp.atan2(y, x)
 
 
+def off_axis(rays: Array) -> tuple[Array, Array, Array, Array]:
+    """Split rays (..., 3) into x, y, their distance from the optical axis and their angle from it, each (...)."""
+    x, y = rays[..., 0], rays[..., 1]
+    lateral = length(x, y)
+    return x, y, lateral, namespace(rays).atan2(lateral, rays[..., 2])
+
+
 def rays_at(theta: np.ndarray, turn: np.ndarray | float) -> np.ndarray:
     """Invert `polar`."""
     return np.stack(np.broadcast_arrays(np.sin(theta) * np.cos(turn), np.sin(theta) * np.sin(turn), np.cos(theta)), -1)

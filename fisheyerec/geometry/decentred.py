@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from fisheyerec.geometry.arrays import Array, Number, detached, is_tensor, length, namespace
+from fisheyerec.geometry.arrays import Array, Number, detached, is_tensor, length, namespace, off_axis
 from fisheyerec.geometry.inversion import fold_of, invert
 from fisheyerec.geometry.lenses import Lens
 
@@ -41,9 +41,7 @@ class DecentredLens(Lens):
         return fold_of(self, type(self).radius_at, self.widest)
 
     def project(self, rays: Array) -> tuple[Array, Array]:
-        x, y = rays[..., 0], rays[..., 1]
-        lateral = length(x, y)
-        theta = namespace(rays).atan2(lateral, rays[..., 2])
+        x, y, lateral, theta = off_axis(rays)
         scale = self.ideal_radius(theta) / lateral
         return self.to_pixels(*self.distort(scale * x, scale * y)), theta <= self.max_theta()
 

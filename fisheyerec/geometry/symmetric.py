@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar
 
-from fisheyerec.geometry.arrays import Array, Number, length, namespace
+from fisheyerec.geometry.arrays import Array, Number, length, namespace, off_axis
 from fisheyerec.geometry.inversion import fold_of, invert
 from fisheyerec.geometry.lenses import Lens
 
@@ -29,9 +29,7 @@ class SymmetricLens(Lens):
         return fold_of(self, type(self).radius_at, self.widest)
 
     def project(self, rays: Array) -> tuple[Array, Array]:
-        x, y = rays[..., 0], rays[..., 1]
-        lateral = length(x, y)
-        theta = namespace(rays).atan2(lateral, rays[..., 2])
+        x, y, lateral, theta = off_axis(rays)
         return self.to_pixels(x, y, self.radius_at(theta) / lateral), theta <= self.max_theta()
 
     def unproject(self, pixels: Array) -> tuple[Array, Array]:
