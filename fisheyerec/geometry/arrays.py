@@ -50,8 +50,14 @@ def pixel_grid(width: int, height: int, like: Array = None) -> Array:
     """Return every pixel's (x, y) as (height, width, 2), with the type and device of `like` (default float64)."""
     xp = namespace(like)
     options = {"dtype": np.float64} if like is None else {"dtype": like.dtype, "device": like.device}
-    y, x = xp.meshgrid(xp.arange(height, **options), xp.arange(width, **options), indexing="ij")
-    return xp.stack([x, y], -1)
+    return point_grid(xp.arange(width, **options), xp.arange(height, **options))
+
+
+def point_grid(x: Array, y: Array) -> Array:
+    """Return every pair of `x` (W,) and `y` (H,) as (H, W, 2)."""
+    grid = namespace(x).empty((len(y), len(x), 2), dtype=x.dtype, device=x.device)
+    grid[..., 0], grid[..., 1] = x, y[:, None]
+    return grid
 
 
 def maths(value: Number) -> Any:
@@ -72,8 +78,8 @@ def _unit_outline(per_side: int) -> np.ndarray:
 
 def polar(rays: Array) -> tuple[Array, Array]:
     """Return the angles (...) of rays (..., 3) off the axis, and around it."""
-    xp, x, y = namespace(rays), rays[..., 0], rays[..., 1]
-    return xp.atan2(length(x, y), rays[..., 2]), xp.atan2(y, x)
+    x, y, _, theta = off_axis(rays)
+    return theta, namespace(rays).atan2(y, x)
 
 
 def off_axis(rays: Array) -> tuple[Array, Array, Array, Array]:

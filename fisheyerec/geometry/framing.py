@@ -24,6 +24,8 @@ WIDEST_DEG = {"perspective": 179, "stereographic": 350, "panini": 300}  # across
 FILL_DIAGONAL_DEG, ALL_DIAGONAL_DEG = 135, 165  # a perspective view smears beyond these
 PANINI_FILL_DEG = 170
 SLIDES = (0, -0.075, 0.075, -0.15, 0.15, -0.225, 0.225, -0.3, 0.3)  # of a shifted frame off its aim, in heights
+SPARSE, DENSE = 17, 257  # points on each side of a frame, to search for a focal length and to confirm it
+SHARES = np.linspace(0, 1, 24)  # of the range that each round of that search tries
 WORTH_SLIDING = 0.98  # a frame that is further off its aim must have a focal length this much shorter
 
 
@@ -86,16 +88,16 @@ class Frame:
 
 def _least_filling(filled: Callable[[np.ndarray, int], np.ndarray], least: float) -> float:
     """Return the least focal length, from `least` up, at which the view has no blank pixel."""
-    if filled(np.array([least]), 257)[0]:
+    if filled(np.array([least]), DENSE)[0]:
         return least
     low, high = least, 400 * least
     for _ in range(3):
-        focals = np.geomspace(low, high, 24)
-        good = np.logical_and.accumulate(filled(focals, 17)[::-1])[::-1]
+        focals = low * (high / low) ** SHARES
+        good = np.logical_and.accumulate(filled(focals, SPARSE)[::-1])[::-1]
         if not good.any():
             raise FisheyeError("the view points outside the picture; turn it less, or give a field of view")
         low, high = focals[max(int(good.argmax()) - 1, 0)], focals[good.argmax()]
     growth = 1e-4
-    while growth < 1 and not filled(np.array([high]), 257)[0]:  # the sparse outline can miss the tightest spot
+    while growth < 1 and not filled(np.array([high]), DENSE)[0]:  # the sparse outline can miss the tightest spot
         high, growth = high * (1 + growth), 1.5 * growth
     return float(high)

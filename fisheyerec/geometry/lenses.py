@@ -60,6 +60,10 @@ class Lens:
         """Map pixels (..., 2) to unit rays (..., 3) and validity (...)."""
         raise NotImplementedError
 
+    def sight_lines(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`unproject` to rays of any length, which some models give sooner."""
+        return self.unproject(pixels)
+
     def fold_theta(self) -> Number:
         """Return the angle off the axis at which the model ends, or folds back on itself."""
         raise NotImplementedError

@@ -14,6 +14,11 @@ def rotation_matrix(yaw: float, pitch: float, roll: float) -> np.ndarray:
     return about_y @ about_x @ np.array([[cr, -sr, 0], [sr, cr, 0], [0, 0, 1]])
 
 
+def is_turned(rotation: np.ndarray) -> bool:
+    """Say whether a (3, 3) matrix differs from the identity by more than rounding."""
+    return bool(np.abs(rotation - np.eye(3)).max() > 1e-8)
+
+
 def best_rotation(rays: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Return the (3, 3) matrix that turns unit `rays` (N, 3) most nearly into `wanted` (N, 3), by Kabsch's method."""
     left, _, right = np.linalg.svd(wanted.T @ rays)

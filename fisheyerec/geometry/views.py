@@ -13,7 +13,7 @@ from fisheyerec.geometry.framing import CAMERAS, WIDEST_DEG, Frame
 from fisheyerec.geometry.lenses import Lens
 from fisheyerec.geometry.levelling import STEEPEST_UPRIGHT, Attitude
 from fisheyerec.geometry.limits import check_size
-from fisheyerec.geometry.rotations import rotation_matrix
+from fisheyerec.geometry.rotations import is_turned, rotation_matrix
 from fisheyerec.geometry.strips import find_strip, strip_warp
 from fisheyerec.geometry.warp import Inset, Warp, in_frame
 from fisheyerec.values import Numbers, parse_numbers
@@ -121,7 +121,7 @@ def view_warp(lens: Lens, view: View) -> Warp:
         warp = strip_warp(lens, world, strip._replace(span=math.radians(view.fov)) if view.fov else strip, view.size)
     else:
         warp = _single_view(lens, view, attitude, turn)
-    if not np.allclose(warp.rotation, np.eye(3)) and not (kept_share(warp) or kept_share(warp.inverse)):
+    if is_turned(warp.rotation) and not (kept_share(warp) or kept_share(warp.inverse)):
         raise FisheyeError("this view shows nothing of the picture; turn it less")
     if not view.keep:
         return warp
@@ -131,7 +131,7 @@ def view_warp(lens: Lens, view: View) -> Warp:
 def _single_view(lens: Lens, view: View, attitude: Attitude, turn: np.ndarray) -> Warp:
     projection = view.projection or ("equirectangular" if lens.sees_all and view.fov is None else "perspective")
     rotation, rise = _aim(view, attitude, projection, lens.sees_all) if view.is_levelled else (np.eye(3), None)
-    plain = (view.fov, view.size, view.framing) == (None, None, "fill") and np.allclose(rotation @ turn, np.eye(3))
+    plain = (view.fov, view.size, view.framing) == (None, None, "fill") and not is_turned(rotation @ turn)
     undistorted = lens.ordinary and not any(lens.k) and not lens.is_skewed
     if undistorted and plain and projection == "perspective" and not rise:
         return Warp(lens, lens)

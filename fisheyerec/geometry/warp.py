@@ -10,15 +10,16 @@ import numpy as np
 
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.annotations import Box
-from fisheyerec.geometry.arrays import pixel_grid
+from fisheyerec.geometry.arrays import pixel_grid, point_grid
 from fisheyerec.geometry.lenses import Lens
+from fisheyerec.geometry.rotations import is_turned
 
 # Maps output pixels (..., 2) to source pixels (..., 2) and validity (...). The source's frame is not checked.
 Locate = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 BLANK = -1e4  # a map's value where there is nothing to show
 MAP_TOLERANCE = 0.02  # pixels
 BAND_PIXELS = 1 << 16
-THREADED_FROM = 1 << 19  # pixels; below, threads cost more than they save
+THREADED_FROM = 1 << 20  # pixels; below, threads cost more than they save
 STEPS, FEWEST_CELLS = (16, 8, 4), 16000  # the grid's spacings, in pixels
 MOST_EXACT = 0.08  # if a larger share of the cells must be solved pixel by pixel, a finer grid is cheaper
 
@@ -62,9 +63,9 @@ class Warp:
         return located, valid
 
     def source_rays(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Map the target's pixels (..., 2) to the source's rays (..., 3), with validity (...)."""
-        rays, seen = self.target.unproject(pixels)
-        return rays @ self.rotation.T.astype(rays.dtype), seen
+        """Map the target's pixels (..., 2) to the source's rays (..., 3), of any length, with validity (...)."""
+        rays, seen = self.target.sight_lines(pixels)
+        return rays @ self.rotation.T.astype(rays.dtype) if is_turned(self.rotation) else rays, seen
 
     @property
     def inverse(self) -> "Warp":
@@ -74,6 +75,14 @@ class Warp:
 def in_frame(pixels: np.ndarray, width: float, height: float, margin: float = 0.5) -> np.ndarray:
     """Say which pixels (..., 2) are within `margin` of the outermost pixel centres."""
     return Box(0, 0, width, height).holds(pixels, margin)
+
+
+def _as_map(positions: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """Return positions (..., 2) as float32 that OpenCV can sample at, and BLANK where they are not valid (...)."""
+    result = positions.clip(BLANK, -10 * BLANK).astype(np.float32, order="C", copy=False)
+    if not valid.all():
+        result[~valid] = BLANK
+    return result
 
 
 class Map:
@@ -97,9 +106,9 @@ class Map:
     def _solve_grid(self, step: int, source_size: tuple[int, int]) -> None:
         self.step, locate, width, height = step, self.locate, self.width, self.height
         # One node to spare on every side; cv2.resize puts node i at (i - 0.5) step - 0.5.
-        nodes = (pixel_grid(-(-width // step) + 3, -(-height // step) + 3, np.float32(0)) - 0.5) * step - 0.5
-        located, valid = locate(nodes)
-        self.nodes = np.where(valid[..., None], located, np.float32(BLANK)).clip(BLANK, -10 * BLANK).astype(np.float32)
+        x, y = ((np.arange(-(-side // step) + 3, dtype=np.float32) - 0.5) * step - 0.5 for side in (width, height))
+        located, valid = locate(point_grid(x, y))
+        self.nodes = _as_map(located, valid)
         shown = (valid & in_frame(self.nodes, *source_size, 8 * step)).astype(np.uint8)
         second = np.array([1, -2, 1], np.float32)
         bend = sum(np.abs(cv2.filter2D(self.nodes, -1, kernel)) for kernel in (second[None], second[:, None]))
@@ -115,12 +124,12 @@ class Map:
         step, first, last = self.step, top // self.step, -(-bottom // self.step)
         dense = cv2.resize(self.nodes[first : last + 2], None, fx=step, fy=step, interpolation=cv2.INTER_LINEAR)
         dense = dense[step:, step:]
-        rows, columns = np.nonzero(self.exact[first:last, : -(-self.width // step)])
-        if len(rows):
+        exact = self.exact[first:last, : -(-self.width // step)]
+        if exact.any():
+            rows, columns = np.nonzero(exact)
             offsets = pixel_grid(step, step).reshape(-1, 2).astype(np.intp)
             x, y = columns[:, None] * step + offsets[:, 0], rows[:, None] * step + offsets[:, 1]
-            located, valid = self.locate(np.stack([x, y + top], -1).astype(np.float64))
-            dense[y, x] = np.where(valid[..., None], located, BLANK).clip(BLANK, -10 * BLANK)
+            dense[y, x] = _as_map(*self.locate(np.stack([x, y + top], -1).astype(np.float64)))
         return dense[: bottom - top, : self.width]
 
     def dense(self) -> np.ndarray:
@@ -135,8 +144,12 @@ class Map:
 
     def for_each_band(self, work: Callable[[slice], None]) -> None:
         """Call `work` with each band's rows; for a large map, on all cores."""
+        if self.width * self.height < THREADED_FROM:
+            for band in self.bands():
+                work(band)
+            return
         with ThreadPoolExecutor(cv2.getNumThreads()) as pool:
-            list((pool.map if self.width * self.height >= THREADED_FROM else map)(work, self.bands()))
+            list(pool.map(work, self.bands()))
 
     def bands(self) -> list[slice]:
         """Split the rows, so that each part's map and its working arrays stay in the cache."""

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from fisheyerec.geometry.arrays import pixel_grid
+from fisheyerec.geometry.arrays import length, point_grid
 from fisheyerec.geometry.warp import Locate, in_frame
 
 FIRST_SHRINK, LEVEL_RATIO, LEVELS = 1.25, 1.4, 8
 GRID = 48
+NUDGE = 0.25  # output pixels, over which a derivative is taken
+PROBES = (0, 0), (NUDGE, 0), (0, NUDGE)
 JUMP = 3  # times the distance that the shrink factor explains
 
 
@@ -33,27 +35,30 @@ def shrink_factors(
     `tiled` 4: one grid for each quarter.
     """
     across = 2 if tiled else 1
-    tile = np.divide(size, across)
-    spacing = (tile - 1) / (GRID - 1)
-    grid = pixel_grid(GRID, GRID) * spacing + pixel_grid(across, across).reshape(-1, 1, 1, 2) * tile
-    (here, right, below), valid = locate(grid + np.array([[0, 0], [0.25, 0], [0, 0.25]])[:, None, None, None])
-    (a, c), (b, d) = np.moveaxis(4 * (right - here), -1, 0), np.moveaxis(4 * (below - here), -1, 0)
-    factor = (np.hypot(a + d, c - b) + np.hypot(a - d, c + b)) / 2
+    width, height = (side / across for side in size)
+    spacing = (width - 1) / (GRID - 1), (height - 1) / (GRID - 1)
+    x, y = (np.arange(GRID) * step for step in spacing)
+    corners = [(column * width, row * height) for row in range(across) for column in range(across)]
+    grids = [[point_grid(x + left + dx, y + top + dy) for left, top in corners] for dx, dy in PROBES]
+    (here, right, below), valid = locate(np.array(grids))
+    # The Jacobian's larger singular value.
+    (a, c), (b, d) = ((moved[..., 0], moved[..., 1]) for moved in (right - here, below - here))
+    factor = (length(a + d, c - b) + length(a - d, c + b)) / (2 * NUDGE)
     shown = valid.all(0) & in_frame(here, *source_size)
     if (factor > FIRST_SHRINK).any():
         shown &= ~_beside_jumps(here, factor, spacing)
     return here, np.where(shown, factor, np.nan)
 
 
-def _beside_jumps(positions: np.ndarray, factors: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+def _beside_jumps(positions: np.ndarray, factors: np.ndarray, spacing: tuple[float, float]) -> np.ndarray:
     """Say which points (T, G, G) lie next to the seam between two circles, or to a part that is kept unwarped."""
-    beside = np.zeros(factors.shape, bool)
-    for axis, step in ((2, spacing[0]), (1, spacing[1])):
-        position, factor, marks = (np.moveaxis(values, axis, 0) for values in (positions, factors, beside))
-        distances = np.linalg.norm(np.diff(position, axis=0), axis=-1)
-        jumps = distances > JUMP * step * np.minimum(factor[1:], factor[:-1]) + 1
-        marks[1:] |= jumps
-        marks[:-1] |= jumps
+    x, y, beside = positions[..., 0], positions[..., 1], np.zeros(factors.shape, bool)
+    across, down = (np.s_[:, :, :-1], np.s_[:, :, 1:]), (np.s_[:, :-1], np.s_[:, 1:])
+    for (one, following), step in ((across, spacing[0]), (down, spacing[1])):
+        distances = length(x[following] - x[one], y[following] - y[one])
+        jumps = distances > JUMP * step * np.minimum(factors[one], factors[following]) + 1
+        beside[one] |= jumps
+        beside[following] |= jumps
     return beside
 
 

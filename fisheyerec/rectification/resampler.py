@@ -9,7 +9,7 @@ import numpy as np
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.layouts import Mosaic
 from fisheyerec.geometry.lens_models import DualFisheye
-from fisheyerec.geometry.warp import THREADED_FROM, Map, Warp
+from fisheyerec.geometry.warp import Map, Warp
 from fisheyerec.io.resize import shrink
 from fisheyerec.rectification.prefilter import Patch, plan_patches, prefilter, shrink_factors
 from fisheyerec.rectification.stitching import Stitch
@@ -43,7 +43,7 @@ class Plane(NamedTuple):
 class Resampler:
     """Resamples pictures through a warp, without aliasing; if `literal`, by the exact map alone.
 
-    The first large picture streams through the map band by band; from the second on, the whole map is kept if
+    The first picture streams through the map band by band; from the second on, the whole map is kept if
     that pays.
     """
 
@@ -133,8 +133,7 @@ class Resampler:
         def remap_band(band: slice) -> None:
             remap(self.map.rows(band.start, band.stop), result[band])
 
-        pixels = self.size[0] * self.size[1]
-        if (self.used and pixels <= MOST_KEPT) or pixels < THREADED_FROM:
+        if self.used and self.size[0] * self.size[1] <= MOST_KEPT:
             return remap(self.dense, result)
         self.map.for_each_band(remap_band)
 

@@ -65,7 +65,7 @@ def _aim(warp: Warp, view: View) -> dict[str, object]:
     tile = warp.target.tiles[0] if isinstance(warp.target, Mosaic) else warp
     camera = tile.target
     right_edge = camera.unproject(np.array([camera.width - 0.5, camera.cy]))[0]
-    middle = tile.source_rays((np.array(camera.size) - 1) / 2)[0]
+    middle = tile.rotation @ camera.unproject((np.array(camera.size) - 1) / 2)[0]
     down = Attitude.of_mount(view.mount or "wall").down
     return {
         "fov": 2 * math.degrees(polar(right_edge)[0]),

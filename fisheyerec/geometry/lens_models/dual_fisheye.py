@@ -9,7 +9,7 @@ import numpy as np
 
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.annotations import finite
-from fisheyerec.geometry.arrays import Array, Number, is_tensor, length, namespace
+from fisheyerec.geometry.arrays import Array, Number, is_tensor, length, namespace, off_axis
 from fisheyerec.geometry.lenses import MODELS, Lens
 
 BLEND = math.radians(2.5)  # on each side of the seam, where the circles overlap so far
@@ -33,7 +33,8 @@ class Half(NamedTuple):
         pixels = lens.project(own)[0]
         x, y = pixels[..., 0], pixels[..., 1]
         to_frame = xp.minimum(xp.minimum(x, lens.width - 1 - x), xp.minimum(y, lens.height - 1 - y)) / lens.fx
-        return pixels, xp.minimum(lens.max_theta() - xp.atan2(length(own[..., 0], own[..., 1]), own[..., 2]), to_frame)
+        *_, theta = off_axis(own)
+        return pixels, xp.minimum(lens.max_theta() - theta, to_frame)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,9 @@
 """A lens with no distortion."""
 
+import math
 from typing import Self
+
+import numpy as np
 
 from fisheyerec.geometry.arrays import Array, Number, namespace
 from fisheyerec.geometry.lenses import Lens
@@ -25,6 +28,12 @@ class Pinhole(SymmetricLens):
 
     def theta_at(self, radius: Array) -> Array:
         return namespace(radius).atan(radius)
+
+    def sight_lines(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        x, y = self.to_plane(pixels)
+        planes = np.array([x, y, np.ones_like(x)])  # NumPy reads x, y and z fastest where each lies in one piece
+        rays = planes.transpose(*range(1, planes.ndim), 0)
+        return rays, x * x + y * y <= math.tan(self.max_theta()) ** 2
 
     def fold_theta(self) -> Number:
         return WIDEST_PERSPECTIVE

@@ -8,6 +8,7 @@ import numpy as np
 from fisheyerec.geometry.arrays import outline, rays_at
 from fisheyerec.geometry.lens_models import Pinhole
 from fisheyerec.geometry.lenses import Lens
+from fisheyerec.geometry.rotations import is_turned
 from fisheyerec.geometry.views import view_warp
 from fisheyerec.geometry.warp import Map, Warp, in_frame
 from fisheyerec.io.lens_formats.common import Files, Target
@@ -42,11 +43,7 @@ def write(lens: Lens, target: Target) -> Files:
 def _v360(lens: Lens, warp: Warp) -> str | None:
     view = warp.target
     centred = (view.cx, view.cy) == ((view.width - 1) / 2, (view.height - 1) / 2)
-    if (
-        not (isinstance(view, Pinhole) and centred and np.allclose(warp.rotation, np.eye(3)))
-        or warp.insets
-        or lens.sees_all
-    ):
+    if not (isinstance(view, Pinhole) and centred and not is_turned(warp.rotation)) or warp.insets or lens.sees_all:
         return None
     if not warp.locate(outline(*view.size, 33))[1].all() and lens.max_theta_deg is None:
         return None  # v360 would not stop at the fold
