@@ -2,7 +2,9 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
@@ -40,16 +42,23 @@ def transcode(
     report: Callable[[str], None],
     overwrite: bool = True,
     spherical: bool = False,
+    written: Callable[[int], None] = lambda _: None,
 ) -> None:
-    """Write `change(frames)`, of stored `size`, for each few frames. `report` hears of whatever else changes."""
+    """Write `change(frames)`, of stored `size`, for each few frames.
+
+    `change` runs in another thread, and must leave its last result alone while it makes the next. `report` hears of
+    whatever else changes. `written` hears how many more frames are done, and may raise to stop.
+    """
     muxer = target.muxer if isinstance(target, Address) else VIDEO_MUXERS[target.suffix.lower()]
     encoder = choose_encoder(video, size, encoding, muxer, target)
     for message in [*changes(encoder), *["it is deinterlaced"] * video.first.interlaced_frame]:
         report(message)
     if spherical and muxer not in (*MP4_FAMILY, *MATROSKA_FAMILY):
         report("only MP4, MOV, MKV and WebM can tell a player that they hold a sphere")
-    with _opened(target, muxer, video, overwrite, spherical) as output:
-        picture = _PictureTrack(output, encoder, change)
+    with _opened(target, muxer, video, overwrite, spherical) as output, ThreadPoolExecutor(1) as changer:
+        # Working ahead keeps the codecs busy, but would delay a stream.
+        ahead = 0 if video.is_live or isinstance(target, Address) else 1
+        picture = _PictureTrack(output, encoder, lambda group: changer.submit(change, group), ahead, written)
         if spherical and muxer in MATROSKA_FAMILY:
             picture.stream.metadata[VIDEO_TAG] = VIDEO_XML
         tracks = add_tracks(output, video, report)
@@ -105,30 +114,50 @@ def _paced(items: Iterator[Item], video: Video) -> Iterator[Item]:
 
 
 class _PictureTrack:
-    def __init__(self, output: OutputContainer, encoder: Encoder, change: Change) -> None:
-        self.output, self.encoder, self.change = output, encoder, change
+    """Gathers frames into groups, and encodes each while up to `ahead` later ones are being changed."""
+
+    def __init__(
+        self,
+        output: OutputContainer,
+        encoder: Encoder,
+        start_change: Callable[[list[VideoFrame]], Future[list[VideoFrame]]],
+        ahead: int,
+        written: Callable[[int], None],
+    ) -> None:
+        self.output, self.encoder = output, encoder
+        self.start_change, self.ahead, self.written = start_change, ahead, written
         self.stream, self.format = encoder.add_to(output), encoder.format
         self.time_base = fraction(self.stream.codec_context.time_base)
         # Frames stay this far apart, so that a container with a coarser clock loses none.
         self.least_step = math.ceil(min(COARSEST_TICK, 1 / encoder.video.rate / 2) / self.time_base)
         self.waiting: list[VideoFrame] = []
+        self.changing: deque[tuple[list[VideoFrame], Future[list[VideoFrame]]]] = deque()
         self.durations: dict[int, int] = {}
         self.latest: int | None = None
 
     def add(self, frame: VideoFrame) -> None:
         self.waiting.append(frame)
         if len(self.waiting) == FRAMES_AT_ONCE:
-            self._encode_waiting()
+            self._pass_on(self.ahead)
 
     def finish(self) -> None:
-        if self.waiting:
-            self._encode_waiting()
+        self._pass_on(0)
         if self.latest is None:
             raise FisheyeError(f"{self.encoder.video.path}: has no frame in that time range; it ends before that")
         self._mux(self.stream.encode(None))
 
-    def _encode_waiting(self) -> None:
-        for source, changed in zip(self.waiting, self.change(self.waiting), strict=True):
+    def _pass_on(self, ahead: int) -> None:
+        """Start to change the waiting frames, and encode all but the last `ahead` groups."""
+        if self.waiting:
+            self.changing.append((self.waiting, self.start_change(self.waiting)))
+            self.waiting = []
+        while len(self.changing) > ahead:
+            sources, changed = self.changing.popleft()
+            self._encode(sources, changed.result())
+            self.written(len(sources))
+
+    def _encode(self, sources: list[VideoFrame], results: list[VideoFrame]) -> None:
+        for source, changed in zip(sources, results, strict=True):
             ticks = fraction(source.time_base) / self.time_base
             pts = round(source.pts * ticks)
             self.latest = pts if self.latest is None else max(pts, self.latest + self.least_step)
@@ -136,7 +165,6 @@ class _PictureTrack:
             frame = self.encoder.convert(changed, self.format)
             frame.pts, frame.time_base, frame.pict_type = self.latest, self.time_base, 0
             self._mux(self.stream.encode(frame))
-        self.waiting = []
 
     def _mux(self, packets: list[Packet]) -> None:
         for packet in packets:

@@ -48,6 +48,7 @@ class FrameWarper:
         )
         self.planes = [(luma, black), (chroma, grey), (chroma, grey), (luma, 0)]
         self.results: list[VideoFrame] = []
+        self.last_results: list[VideoFrame] = []  # they are being encoded while the next are made
         self.buffers: dict[tuple[Resampler, int], tuple[np.ndarray, np.ndarray]] = {}
         self.overshoots = warper.interpolation in ("bicubic", "lanczos") and 8 < self.bits < 16
 
@@ -59,6 +60,7 @@ class FrameWarper:
                     f"{self.path}: its resolution changes at {frame.time:.2f} s, so one lens cannot serve"
                 )
         sources = [one if one.format.name == self.format.name else one.reformat(format=self.format) for one in frames]
+        self.results, self.last_results = self.last_results, self.results
         self.results += [VideoFrame(*self.size, self.format.name) for _ in frames[len(self.results) :]]
         results = self.results[: len(frames)]
         for frame, result in zip(frames, results, strict=True):

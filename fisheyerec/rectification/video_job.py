@@ -5,9 +5,6 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from av import VideoFrame
-from tqdm import tqdm
-
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.lens_models.panoramic import is_sphere
 from fisheyerec.io.addresses import Address
@@ -22,6 +19,7 @@ from fisheyerec.rectification.lens_choice import Subject
 from fisheyerec.rectification.pictures import warp_photo
 from fisheyerec.rectification.planning import Task
 from fisheyerec.rectification.warper import Warper
+from fisheyerec.terminal import progress_bar
 
 log = logging.getLogger(__name__)
 
@@ -67,17 +65,16 @@ def warp_video(
     """`watch` hears how many frames are done, and may raise to stop."""
     frames, done = FrameWarper(warper, video), 0
     total = None if encoding.start or encoding.end else video.stream.frames or None
-    with tqdm(desc=Path(video.path).name, total=total, unit="frame", disable=None, leave=False) as progress:
+    with progress_bar(total, "frame", Path(video.path).name) as advance:
 
-        def change(group: list[VideoFrame]) -> list[VideoFrame]:
+        def written(count: int) -> None:
             nonlocal done
+            done += count
+            advance(count)
             if watch:
                 watch(done)
-            done += len(group)
-            progress.update(len(group))
-            return frames(group)
 
         def report(message: str) -> None:
             log.warning(f"{video.path}: {message}")
 
-        transcode(video, target, frames.size, change, encoding, report, overwrite, is_sphere(warper.camera))
+        transcode(video, target, frames.size, frames, encoding, report, overwrite, is_sphere(warper.camera), written)

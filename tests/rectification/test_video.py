@@ -1,3 +1,4 @@
+import time
 from fractions import Fraction
 
 import av
@@ -7,6 +8,7 @@ from PIL import Image
 
 from fisheyerec import calibrate, rectify
 from fisheyerec.evaluation.lens_metrics import lens_errors
+from fisheyerec.io.video_encoders import Encoder
 from tests.helpers import WIDE, photograph, psnr, read_frames, smooth_noise, write_clip
 
 LENS = ("--lens", "equidistant:150:diagonal")
@@ -131,3 +133,12 @@ def test_one_lens_comes_from_across_the_clip(cli):
     assert lens_errors(WIDE, calibrate("in.mp4", frames=4))["bend"] < 1
     ran = cli("rectify", "in.mp4", "--frames", 4, "--preview", 0.2)
     assert ran.status == 0 and Image.open("in_rectified_preview.jpg").size == (640, 480)
+
+
+def test_frames_are_not_mixed_up_while_the_next_are_warped(cli, monkeypatch):
+    convert = Encoder.convert
+    monkeypatch.setattr(Encoder, "convert", lambda *given: time.sleep(0.01) or convert(*given))  # the warp gets ahead
+    greys = np.arange(14) * 16 + 20
+    write_clip("in.mp4", [np.full_like(IMAGE, grey) for grey in greys])
+    assert cli("rectify", "in.mp4", *LENS).status == 0
+    np.testing.assert_allclose([rgb(frame).mean() for frame in read_frames("in_rectified.mp4")], greys, atol=4)
