@@ -13,6 +13,7 @@ import click
 from fisheyerec.cli import lenses, pictures, research, serve
 from fisheyerec.errors import FisheyeError, one_line
 from fisheyerec.io.addresses import without_secrets
+from fisheyerec.terminal import say
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -27,9 +28,7 @@ for command in (*pictures.COMMANDS, *lenses.COMMANDS, *serve.COMMANDS, *research
 
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        from tqdm import tqdm
-
-        tqdm.write(f"{'error: ' * (record.levelno >= logging.ERROR)}{without_secrets(record.getMessage())}", sys.stderr)
+        say(f"{'error: ' * (record.levelno >= logging.ERROR)}{without_secrets(record.getMessage())}")
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import webbrowser
 from pathlib import Path
 
 import click
@@ -14,6 +13,8 @@ import click
 @click.option("--no-browser", is_flag=True, help="Only print the page's address.")
 def serve(path: Path | None, port: int, no_browser: bool) -> None:
     """Aim the view on a page in your browser. PATH is a folder, a picture or a clip to offer there."""
+    import webbrowser
+
     from fisheyerec.web.listener import listen
 
     listener = listen(port)

@@ -55,7 +55,7 @@ def pixel_grid(width: int, height: int, like: Array = None) -> Array:
 
 def point_grid(x: Array, y: Array) -> Array:
     """Return every pair of `x` (W,) and `y` (H,) as (H, W, 2)."""
-    grid = namespace(x).empty((len(y), len(x), 2), dtype=x.dtype, device=x.device)
+    grid = namespace(x).empty((*y.shape, *x.shape, 2), dtype=x.dtype, device=x.device)
     grid[..., 0], grid[..., 1] = x, y[:, None]
     return grid
 

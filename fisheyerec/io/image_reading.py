@@ -38,6 +38,8 @@ def read_picture(path: Path, as_stored: bool = False) -> Picture:
     except DECODER_ERRORS as error:
         raise FisheyeError(f"{path}: the picture is truncated or damaged ({' '.join(str(error).split())})") from error
     shown = AS_STORED if as_stored else orientation(picture.metadata.exif)
+    if shown == AS_STORED and picture.pixels.flags.c_contiguous:
+        return picture
     return replace(picture, pixels=turn_pixels(picture.pixels, turn_between(AS_STORED, shown)), orientation=shown)
 
 

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import BinaryIO, Literal, TypedDict
 
 from fisheyerec.errors import FisheyeError
-from fisheyerec.io.atomic import PARTIAL
+from fisheyerec.io.atomic import PARTIAL, atomic_path
 from fisheyerec.rectification.planning import Task
 
 JOURNAL, LOCK = ".fisheyerec-journal", ".fisheyerec-lock"
+MOST_LINES_EACH = 3  # for each output; a first run writes two
 State = Literal["begun", "done", "failed"]
 
 
@@ -26,14 +27,8 @@ class Record(TypedDict):
 class Journal:
     """One line of JSON for each change of a task's state. `job` is a digest of all that decides the outputs."""
 
-    def __init__(self, folder: Path, job: str, file: BinaryIO) -> None:
-        self.folder, self.job, self._file = folder, job, file
-        self._records: dict[str, Record] = {}
-        with suppress(FileNotFoundError):
-            for line in (folder / JOURNAL).read_bytes().splitlines():
-                with suppress(ValueError, KeyError, TypeError):  # a run may have been killed while it wrote this line
-                    record = json.loads(line)
-                    self._records[record["output"]] = record
+    def __init__(self, folder: Path, job: str, records: dict[str, Record], file: BinaryIO) -> None:
+        self.folder, self.job, self._records, self._file = folder, job, records, file
 
     def progress(self, task: Task) -> Literal["done", "ours", "new"]:
         """Say whether this job has finished a task, has made only part of its outputs, or has made none."""
@@ -50,11 +45,26 @@ class Journal:
         self._file.write(f"\n{json.dumps(self._record(task, state))}".encode())  # one append, so threads cannot mix
 
     def _name(self, task: Task) -> str:
-        return task.output.relative_to(self.folder).as_posix()
+        return "/".join(task.output.parts[len(self.folder.parts) :])
 
     def _record(self, task: Task, state: State) -> Record:
         outputs = [stamp(path) for path in task.outputs]
         return Record(output=self._name(task), job=self.job, state=state, source=stamp(task.source), outputs=outputs)
+
+
+def _latest_records(path: Path) -> dict[str, Record]:
+    """Return each output's last record, and drop the others from the file, which would grow with every run."""
+    if not path.exists():
+        return {}
+    records, kept, lines = dict[str, Record](), dict[str, bytes](), path.read_bytes().split(b"\n")
+    for line in lines:
+        with suppress(ValueError, KeyError, TypeError):  # a run may have been killed while it wrote this line
+            record = json.loads(line)
+            records[record["output"]], kept[record["output"]] = record, line
+    if len(lines) > MOST_LINES_EACH * len(kept):
+        with atomic_path(path) as scratch:
+            scratch.write_bytes(b"\n".join(kept.values()))
+    return records
 
 
 def stamp(path: Path) -> list[int]:
@@ -83,8 +93,9 @@ def open_journal(folder: Path, job: str, tasks: list[Task]) -> Iterator[Journal]
             for partial in parent.glob(f"{PARTIAL}*"):
                 with suppress(OSError):
                     os.remove(partial)
+        records = _latest_records(folder / JOURNAL)
         with (folder / JOURNAL).open("ab", buffering=0) as file:
-            yield Journal(folder, job, file)
+            yield Journal(folder, job, records, file)
     finally:
         with suppress(OSError):
             os.remove(folder / LOCK)

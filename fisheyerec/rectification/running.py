@@ -10,7 +10,6 @@ from itertools import repeat
 from pathlib import Path
 
 import cv2
-from tqdm import tqdm
 
 from fisheyerec.errors import FisheyeError, one_line
 from fisheyerec.io.atomic import check_free
@@ -20,6 +19,7 @@ from fisheyerec.rectification.lens_choice import Subject
 from fisheyerec.rectification.picture_job import run_picture
 from fisheyerec.rectification.planning import Plan, Task
 from fisheyerec.rectification.warper import Warper
+from fisheyerec.terminal import progress_bar
 
 log = logging.getLogger(__name__)
 MOST_WORKERS = 8  # each holds a few copies of its picture
@@ -65,14 +65,15 @@ def run_plan(plan: Plan, job: Job, digest: str) -> Outcome:
         stack.callback(pool.shutdown, cancel_futures=True)
         errors = _attempt_all(pictures, clips, attempt, replace(job, progress=job.progress and report), pool)
         tasks = pictures + clips
-        progress = tqdm(errors, total=len(tasks), unit="file", disable=len(tasks) < 2 or None, leave=False)
-        for error, task in zip(progress, tasks, strict=True):
+        advance = stack.enter_context(progress_bar(len(tasks), "file"))
+        for error, task in zip(errors, tasks, strict=True):
             if error:
                 outcome.failed[task.source] = error
                 log.log(logging.DEBUG if job.cancelled else logging.ERROR, error)
             else:
                 outcome.written += task.outputs
             finished += 1
+            advance(1)
             report(0)
     return outcome
 
@@ -101,7 +102,7 @@ def _attempt(task: Task, job: Job, journal: Journal | None) -> str | None:
     """Return why the task failed, if it did."""
     try:
         job.stop_if_cancelled()
-        if journal and journal.progress(task) == "ours":
+        if journal and not job.overwrite and journal.progress(task) == "ours":
             job = replace(job, overwrite=True)
         for path in task.outputs:
             check_free(path, job.overwrite)

@@ -179,3 +179,17 @@ def test_later_pictures_reuse_the_memory_of_earlier_ones(cli):
 
     one_picture = photograph(WIDE).nbytes / os.sysconf("SC_PAGE_SIZE")
     assert (page_faults(60) - page_faults(20)) / 40 < one_picture
+
+
+def test_the_journal_does_not_grow_with_every_run(cli, card):
+    for _ in range(8):
+        assert cli("rectify", "card", "-o", "out", *LENS, "--overwrite").status == 0
+    assert len(Path("out/.fisheyerec-journal").read_text().splitlines()) <= 4 * len(card)
+    assert "Skipped 4" in cli("rectify", "card", "-o", "out", *LENS).err
+
+
+def test_only_a_terminal_gets_a_progress_bar(cli, card, monkeypatch):
+    assert "file/s" not in cli("rectify", "card", "-o", "quiet", *LENS).err
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    shown = cli("rectify", "card", "-o", "watched", *LENS).err
+    assert "0/4" in shown and "equidistant lens" in shown

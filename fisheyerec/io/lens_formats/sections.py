@@ -6,11 +6,14 @@ import re
 import zipfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from xml.etree import ElementTree
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fisheyerec.errors import FisheyeError
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
 
 LONGEST_LIST = 64  # of sections; a longer one holds frames or corners, not cameras
 
@@ -102,6 +105,8 @@ def _content(data: bytes) -> object:
         return _npz(data)
     text = _text(data).strip()
     if text.startswith("<"):
+        from xml.etree import ElementTree
+
         try:
             return _xml(ElementTree.fromstring(text))
         except ElementTree.ParseError as error:
@@ -147,7 +152,7 @@ def _yaml(text: str) -> object:
         raise _SyntaxFault(f"its YAML is broken at line {mark.line + 1 if mark else 1}") from error
 
 
-def _xml(element: ElementTree.Element) -> object:
+def _xml(element: "Element") -> object:
     return {child.tag: _xml(child) for child in element} if len(element) else (element.text or "").strip().strip('"')
 
 

@@ -56,7 +56,9 @@ class Metadata:
 
     def dropping(self, *names: str) -> "Metadata":
         """Return this without the fields in `names`, noting those that held something."""
-        held, empty = [name for name in names if getattr(self, name)], Metadata()
+        if not (held := [name for name in names if getattr(self, name)]):
+            return self
+        empty = Metadata()
         result = replace(self, **{name: getattr(empty, name) for name in held})
         if "extended_xmp" in held and result.xmp:
             from fisheyerec.io.metadata.xmp import EXTENSION_POINTER, without_stale
@@ -68,4 +70,4 @@ class Metadata:
         return self.dropping(*(name for name in NAMES if name not in names))
 
     def noting(self, *left_out: str) -> "Metadata":
-        return replace(self, left_out=(*self.left_out, *left_out))
+        return replace(self, left_out=(*self.left_out, *left_out)) if left_out else self

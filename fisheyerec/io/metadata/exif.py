@@ -6,6 +6,7 @@ EXIF is a TIFF file: directories of entries, which point to their values and to 
 import struct
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 BYTE, ASCII, SHORT, LONG, RATIONAL, UNDEFINED = 1, 2, 3, 4, 5, 7
@@ -77,12 +78,15 @@ class Exif:
         return Exif(self.order, self.directories | {directory: entries}, self.surroundings)
 
     def without(self, directory: int, tags: Iterable[int]) -> "Exif":
+        if directory not in self.directories:
+            return self
         dropped = set(tags)
-        entries = {tag: entry for tag, entry in self.directories.get(directory, {}).items() if tag not in dropped}
+        entries = {tag: entry for tag, entry in self.directories[directory].items() if tag not in dropped}
         keeps_note = directory != DETAILS or MAKER_NOTE not in dropped
         return Exif(self.order, self.directories | {directory: entries}, self.surroundings if keeps_note else b"")
 
-    def to_bytes(self) -> bytes:
+    @cached_property
+    def encoded(self) -> bytes:
         data = bytearray(self.surroundings or (b"II*\0" if self.order == "<" else b"MM\0*") + bytes(4))
         data[4:8] = struct.pack(f"{self.order}I", self._append(data, MAIN))
         return bytes(data)

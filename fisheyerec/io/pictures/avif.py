@@ -63,7 +63,7 @@ def _encode_deep(picture: Picture, quality: int) -> tuple[bytes, Metadata]:
     pixels = np.atleast_3d(picture.with_depth(16).pixels) >> (16 - depth)
     pixels = pixels[..., [2, 1, 0, 3][: pixels.shape[2]]] if picture.mode != "L" else pixels
     blocks = {
-        cv2.IMAGE_METADATA_EXIF: metadata.exif.to_bytes() if metadata.exif else b"",
+        cv2.IMAGE_METADATA_EXIF: metadata.exif.encoded if metadata.exif else b"",
         cv2.IMAGE_METADATA_XMP: metadata.xmp,
         cv2.IMAGE_METADATA_ICCP: metadata.profile,
     }

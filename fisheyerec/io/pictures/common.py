@@ -47,7 +47,7 @@ def save_options(metadata: Metadata) -> dict[str, object]:
         "icc_profile": metadata.profile,
         "dpi": metadata.dpi,
         "xmp": metadata.xmp,
-        "exif": metadata.exif and b"Exif\0\0" + metadata.exif.to_bytes(),
+        "exif": metadata.exif and b"Exif\0\0" + metadata.exif.encoded,
     }
     return {name: value for name, value in options.items() if value}
 

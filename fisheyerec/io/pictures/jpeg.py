@@ -87,10 +87,10 @@ def write(path: Path, picture: Picture, quality: int | None) -> Metadata:
 
 def _fitted(metadata: Metadata) -> Metadata:
     """Leave out what is too large for its segment."""
-    if metadata.exif.surroundings and len(EXIF + metadata.exif.to_bytes()) > LARGEST_SEGMENT:
+    if metadata.exif.surroundings and len(EXIF + metadata.exif.encoded) > LARGEST_SEGMENT:
         metadata = replace(metadata, exif=metadata.exif.without(DETAILS, [MAKER_NOTE])).noting("maker notes")
     sizes = {
-        "exif": len(EXIF + metadata.exif.to_bytes()),
+        "exif": len(EXIF + metadata.exif.encoded),
         "xmp": len(XMP + metadata.xmp),
         "iptc": len(metadata.iptc) + 32,
     }
@@ -98,7 +98,7 @@ def _fitted(metadata: Metadata) -> Metadata:
 
 
 def _segments(metadata: Metadata) -> list[tuple[int, bytes]]:
-    segments = [(APP1, EXIF + metadata.exif.to_bytes())] if metadata.exif else []
+    segments = [(APP1, EXIF + metadata.exif.encoded)] if metadata.exif else []
     segments += [(APP1, XMP + metadata.xmp)] if metadata.xmp else []
     extended, piece = metadata.extended_xmp, LARGEST_SEGMENT - len(EXTENDED_XMP) - 40
     for start in range(0, len(extended), piece):

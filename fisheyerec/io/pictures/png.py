@@ -94,7 +94,7 @@ def write(path: Path, picture: Picture, _quality: int | None) -> Metadata:
 def _metadata_chunks(metadata: Metadata) -> list[tuple[bytes, bytes]]:
     chunks = list(metadata.png_chunks)
     chunks += [(b"iCCP", b"ICC\0\0" + zlib.compress(metadata.profile))] if metadata.profile else []
-    chunks += [(b"eXIf", metadata.exif.to_bytes())] if metadata.exif else []
+    chunks += [(b"eXIf", metadata.exif.encoded)] if metadata.exif else []
     chunks += [(b"iTXt", XMP_KEY + bytes(4) + metadata.xmp)] if metadata.xmp else []
     if metadata.dpi:
         per_metre = (min(round(value * INCHES_PER_METRE), 2**31 - 1) for value in metadata.dpi)

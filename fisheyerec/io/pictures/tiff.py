@@ -101,7 +101,7 @@ def write(path: Path, picture: Picture, _quality: int | None) -> Metadata:
 
     def header(start: int) -> bytes:
         offsets = (start + np.cumsum([0, *lengths[:-1]])).tolist()
-        return tags.with_values(MAIN, {Base.StripOffsets: (LONG, offsets)}).to_bytes()
+        return tags.with_values(MAIN, {Base.StripOffsets: (LONG, offsets)}).encoded
 
     with path.open("wb") as file:
         file.writelines([header(len(header(0))), *strips])
