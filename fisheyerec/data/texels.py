@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-COLOUR_SHIFTS, LABEL_SHIFT = (0, 8, 16), 24
+LABEL_SHIFT = 24
 
 
 class Placement(NamedTuple):
@@ -28,7 +28,8 @@ def pack(image: np.ndarray, labels: np.ndarray | None, width: int, height: int) 
 
 def colour_of(texels: Tensor) -> Tensor:
     """Map texels (B, 1, H, W) to RGB in 0..255 (B, 3, H, W)."""
-    return torch.cat([(texels >> shift) & 255 for shift in COLOUR_SHIFTS], 1).float()
+    shifts = torch.arange(0, LABEL_SHIFT, 8, dtype=texels.dtype, device=texels.device)
+    return ((texels >> shifts[:, None, None]) & 255).float()
 
 
 def label_of(texels: Tensor) -> Tensor:
@@ -40,20 +41,42 @@ def fetch(buffer: Tensor, place: Placement, column: Tensor, row: Tensor, wrap: b
 
     Outside the picture there is zero, or with `wrap` its opposite side and its top and bottom rows.
     """
-    width, height = place.width.float(), place.height.float()
-    if wrap:
-        column = torch.where(column < 0, column + width, torch.where(column >= width, column - width, column))
-    near_column, near_row = torch.minimum(column.clamp(min=0), width - 1), torch.minimum(row.clamp(min=0), height - 1)
-    texels = buffer[place.start + near_row.long() * place.width + near_column.long()]
-    return texels if wrap else texels * ((near_column == column) & (near_row == row))
+    return _read(buffer, _across(place, column, wrap), _down(place, row, wrap))
 
 
 def sample(buffer: Tensor, place: Placement, x: Tensor, y: Tensor, wrap: bool) -> tuple[Tensor, Tensor]:
     """Sample at positions (B, 1, H, W): RGB in 0..1 (B, 3, H, W) bilinearly, and the nearest label (B, 1, H, W)."""
     left, top = x.floor(), y.floor()
     right_share, lower_share = x - left, y - top
-    corners = [fetch(buffer, place, left + dx, top + dy, wrap) for dy in (0, 1) for dx in (0, 1)]
+    columns, rows = [_across(place, left + dx, wrap) for dx in (0, 1)], [_down(place, top + dy, wrap) for dy in (0, 1)]
+    corners = [_read(buffer, column, row) for row in rows for column in columns]
     a, b, c, d = map(colour_of, corners)
     colour = a.lerp(b, right_share).lerp(c.lerp(d, right_share), lower_share) / 255
     upper, lower = (torch.where(right_share < 0.5, corners[i], corners[i + 1]) for i in (0, 2))
     return colour, label_of(torch.where(lower_share < 0.5, upper, lower))
+
+
+class _Step(NamedTuple):
+    """One coordinate's part in the addresses of texels (B, 1, H, W)."""
+
+    offset: Tensor
+    inside: Tensor | None  # None where every position shows something
+
+
+def _across(place: Placement, column: Tensor, wrap: bool) -> _Step:
+    width = place.width.float()
+    if wrap:
+        column = column - width * (column / width).floor()
+    nearest = torch.minimum(column.clamp(min=0), width - 1)
+    return _Step(nearest.long(), None if wrap else nearest == column)
+
+
+def _down(place: Placement, row: Tensor, wrap: bool) -> _Step:
+    nearest = torch.minimum(row.clamp(min=0), place.height.float() - 1)
+    return _Step(place.start + nearest.long() * place.width, None if wrap else nearest == row)
+
+
+def _read(buffer: Tensor, column: _Step, row: _Step) -> Tensor:
+    addresses = row.offset + column.offset
+    texels = buffer.index_select(0, addresses.flatten()).view(addresses.shape)  # several times as fast as indexing
+    return texels if column.inside is None or row.inside is None else texels * (column.inside & row.inside)

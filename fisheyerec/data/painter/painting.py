@@ -9,7 +9,7 @@ from torch.nn import functional
 from fisheyerec.data.batch import MAP_STRIDE, PARSING_STRIDE, Batch, Cues, TrueLens, view_batch
 from fisheyerec.data.dice import Dice
 from fisheyerec.data.painter import light, sensor
-from fisheyerec.data.painter.body import Body, draw_body, paint_body, reflect, surface_of
+from fisheyerec.data.painter.body import NO_BODY, Body, draw_body, paint_body, reflect, surface_of
 from fisheyerec.data.painter.camera import Camera, draw_camera
 from fisheyerec.data.painter.panels import Panel, draw_board, draw_ground, paint_panel
 from fisheyerec.data.painter.scenery import Scenery, Seen, Subject, draw_scenery, look
@@ -105,11 +105,20 @@ def _paint_world(buffer: Tensor, draws: Draws, size: int) -> tuple[Seen, Tensor]
     at_other = torch.where(on_body, draws.body.mirrors_other | scenery.photo, scenery.in_wedge(rays))
     colour, labels, edges = look(buffer, scenery, reflect(draws.body, surface, rays), at_other)
     for panel in (draws.ground, draws.board):
+        if _is_absent(panel.from_camera):
+            continue
         colour, covered = paint_panel(panel, colour, rays, hidden=on_body)
         labels, edges = labels * ~covered, edges * ~covered
-    colour = functional.avg_pool2d(paint_body(draws.body, surface, colour), OVERSAMPLING)
+    if not _is_absent(draws.body.cosine != NO_BODY):
+        colour = paint_body(draws.body, surface, colour)
+    colour = functional.avg_pool2d(colour, OVERSAMPLING)
     labels, edges, on_body = (plane[..., ::OVERSAMPLING, ::OVERSAMPLING] for plane in (labels, edges, on_body))
     return Seen(colour, labels, edges), on_body
+
+
+def _is_absent(marks: Tensor) -> bool:
+    """Say whether no sample has a part, so that painting it can be skipped. A GPU or a compiler is not asked."""
+    return marks.device.type == "cpu" and not torch.compiler.is_compiling() and not marks.any()
 
 
 def _photograph(draws: Draws, image: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -18,7 +18,7 @@ from fisheyerec.data.protocols.base import Named, Samples
 
 Draws = TypeVar("Draws")  # a nested named tuple of tensors (B, ...)
 ROUND = 2048  # training samples drawn at once on a GPU, where drawing few takes as long as drawing many
-CPU_PIXELS = 1 << 17  # painted at once on a CPU, so that the working arrays stay small
+CPU_PIXELS = 1 << 16  # painted at once on a CPU, so that the working arrays stay small
 MOST_DECODERS = 8
 
 
@@ -109,8 +109,8 @@ class Pooled(Samples, Generic[Draws]):
 
     @torch.no_grad()
     def _painted(self, draws: Draws, count: int) -> Batch:
-        if self.compiled or self.device.type != "cpu":
+        if self.device.type != "cpu":
             return self.painter(self.pool.texels, draws)
         step = max(CPU_PIXELS // self.config.size**2, 1)
-        parts = [self.paint(self.pool.texels, rows_of(draws, slice(at, at + step))) for at in range(0, count, step)]
+        parts = [self.painter(self.pool.texels, rows_of(draws, slice(at, at + step))) for at in range(0, count, step)]
         return map_fields(lambda *fields: torch.cat(fields), *parts)
