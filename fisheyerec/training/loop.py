@@ -67,6 +67,8 @@ class Run:
         notes = resume_run(self.path, self.stepper, config) if resuming else {"step": 0, "seconds": 0.0}
         self.first, self.earlier_seconds = int(notes["step"]), float(notes["seconds"])
         self.data = data_identity(config.data)
+        if resuming and world.rank == 0 and notes.get("revision", 0) != self.stream.samples.revision:
+            log.warning(f"{self.path}: an earlier release began this run, so from here on its samples may be others")
 
     def _build_stepper(self, resuming: bool) -> Stepper:
         config = self.config
@@ -137,6 +139,7 @@ class Run:
             "samples": step * self.config.batch_size,
             "processes": self.world.size,
             "data": self.data,
+            "revision": self.stream.samples.revision,
             "seconds": self.earlier_seconds + time.monotonic() - self.started,
             "hardware": hardware_name(self.world.device),
         }

@@ -13,6 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from fisheyerec import FisheyeError
 from fisheyerec.cli.hydra_config import CONFIGS, compose_config
 from fisheyerec.data.batch import map_fields
+from fisheyerec.data.protocols.lenses import LensesProtocol
 from fisheyerec.data.stream import Stream
 from fisheyerec.models.checkpoint import build_network, read_checkpoint
 from fisheyerec.training.config import TrainConfig
@@ -114,6 +115,15 @@ def test_a_run_from_before_a_setting_existed_resumes(tmp_path):
     del description["notes"]["config"]["optimizer"]["beta2"]
     save_file({name: value.clone() for name, value in tensors.items()}, path, {"fisheyerec": json.dumps(description)})
     assert read_checkpoint(train(replace(config, steps=2)))[0]["notes"]["step"] == 2
+
+
+def test_a_run_says_when_its_protocol_has_changed_under_it(cli, monkeypatch):
+    run = ["train", *TINY, "data=lenses", "validation_samples=0"]
+    with monkeypatch.context() as patch:
+        patch.setattr(LensesProtocol, "revision", 0)
+        assert cli(*run, "steps=1").status == 0
+    assert "earlier release" in cli(*run, "steps=2").err
+    assert "earlier release" not in cli(*run, "steps=3").err
 
 
 def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(tmp_path, monkeypatch):
