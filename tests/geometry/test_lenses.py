@@ -42,6 +42,14 @@ def test_pixels_survive_a_round_trip(lens, data):
 
 
 @every_model
+def test_a_rays_length_does_not_matter(lens):
+    (lines, seen), (rays, valid) = lens.sight_lines(PIXELS), lens.unproject(PIXELS)
+    assert (seen == valid).all()
+    np.testing.assert_allclose(lines / np.linalg.norm(lines, axis=1, keepdims=True), rays, atol=1e-9)
+    np.testing.assert_allclose(lens.project(37 * lines)[0][valid], PIXELS[valid], atol=1e-3)
+
+
+@every_model
 @pytest.mark.parametrize("as_points", [torch.tensor, lambda points: torch.tensor(points).float(), np.float32])
 def test_torch_and_single_precision_agree_with_numpy(lens, as_points):
     rays, valid = lens.unproject(PIXELS)
