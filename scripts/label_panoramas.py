@@ -11,7 +11,7 @@ from fisheyerec.errors import FisheyeError
 @click.command()
 @click.argument("panoramas", type=PATH)
 @click.argument("photos", type=PATH)
-@click.option("--most-photos", type=click.IntRange(1), default=1500, show_default=True, help="Each takes 1.6 MB.")
+@click.option("--most-photos", type=click.IntRange(1), default=1500, show_default=True, help="Each takes 3 MB.")
 @click.option("--complete", multiple=True, metavar="PREFIX", help='In photos named so, unlabelled means "other".')
 @click.option("--weights", type=PATH, help="A local copy of DINOv2. [default: download it]")
 @click.option("--device", default="auto", help="cpu, cuda or cuda:N. [default: cuda when it is present]")
