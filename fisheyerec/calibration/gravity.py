@@ -13,8 +13,9 @@ from fisheyerec.calibration.verticals import Sighting, Vertical, find_vertical
 from fisheyerec.geometry.classic import classic_lens
 from fisheyerec.geometry.lenses import Lens
 from fisheyerec.geometry.levelling import Attitude
+from fisheyerec.geometry.maps import Map
 from fisheyerec.geometry.rotations import rotation_matrix
-from fisheyerec.geometry.warp import Map, Warp
+from fisheyerec.geometry.warp import Warp
 from fisheyerec.io.resize import shrink
 
 SURE_DEG = 4.0  # a larger error could leave a picture more tilted than it was

@@ -88,12 +88,13 @@ class Frame:
 
 def _least_filling(filled: Callable[[np.ndarray, int], np.ndarray], least: float) -> float:
     """Return the least focal length, from `least` up, at which the view has no blank pixel."""
-    if filled(np.array([least]), DENSE)[0]:
-        return least
     low, high = least, 400 * least
     for _ in range(3):
         focals = low * (high / low) ** SHARES
-        good = np.logical_and.accumulate(filled(focals, SPARSE)[::-1])[::-1]
+        passed = filled(focals, SPARSE)
+        if low == least and passed[0] and filled(focals[:1], DENSE)[0]:
+            return least
+        good = np.logical_and.accumulate(passed[::-1])[::-1]
         if not good.any():
             raise FisheyeError("the view points outside the picture; turn it less, or give a field of view")
         low, high = focals[max(int(good.argmax()) - 1, 0)], focals[good.argmax()]

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from fisheyerec.geometry.arrays import length, point_grid
-from fisheyerec.geometry.warp import Locate, in_frame
+from fisheyerec.geometry.maps import Locate
+from fisheyerec.geometry.warp import in_frame
 
 FIRST_SHRINK, LEVEL_RATIO, LEVELS = 1.25, 1.4, 8
 GRID = 48

@@ -9,10 +9,12 @@ import numpy as np
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.layouts import Mosaic
 from fisheyerec.geometry.lens_models import DualFisheye
-from fisheyerec.geometry.warp import Map, Warp
+from fisheyerec.geometry.maps import Area, Map
+from fisheyerec.geometry.warp import Warp
 from fisheyerec.io.resize import shrink
 from fisheyerec.rectification.prefilter import Patch, plan_patches, prefilter, shrink_factors
 from fisheyerec.rectification.stitching import Stitch
+from fisheyerec.rectification.tiles import Tile
 
 INTERPOLATIONS = {
     "nearest": cv2.INTER_NEAREST,
@@ -21,7 +23,6 @@ INTERPOLATIONS = {
     "lanczos": cv2.INTER_LANCZOS4,
 }
 SEAM_SOFTNESS = 1.3  # a 360 picture shrinks most near its rims, where the lenses resolve less than the sensor
-PADDED_UP_TO = 20_000_000  # bytes; beyond, fresh memory costs more than a fourth channel saves
 MOST_KEPT = 1 << 23  # pixels; a larger map takes more memory than the picture, and is no faster to read than to solve
 
 
@@ -43,7 +44,7 @@ class Plane(NamedTuple):
 class Resampler:
     """Resamples pictures through a warp, without aliasing; if `literal`, by the exact map alone.
 
-    The first picture streams through the map band by band; from the second on, the whole map is kept if
+    The first picture streams through the map tile by tile; from the second on, the whole map is kept if
     that pays.
     """
 
@@ -103,15 +104,6 @@ class Resampler:
             return np.stack([self(image[..., channel], fill) for channel in range(image.shape[2])], -1)
         if image.dtype not in (np.uint8, np.uint16, np.int16, np.float32):
             return self._pick(image, fill) if self.interpolation == "nearest" else self._through_floats(image, fill)
-        if (
-            self.used
-            and out is None
-            and image.shape[2:] == (3,)
-            and image.dtype == np.uint8
-            and image.size < PADDED_UP_TO
-        ):
-            # OpenCV samples four channels faster than three.
-            return cv2.cvtColor(self(cv2.cvtColor(image, cv2.COLOR_RGB2RGBA), fill, scratch=True), cv2.COLOR_RGBA2RGB)
         prepared = image if self.reduced_size == self.source_size else shrink(image, *self.reduced_size)
         prepared = prepared if prepared.strides[-1] == image.itemsize else prepared.copy()
         prepared = prefilter(prepared, self.patches, in_place=scratch or prepared is not image)
@@ -125,17 +117,19 @@ class Resampler:
         return result
 
     def _remap(self, image: np.ndarray, fill: float, result: np.ndarray) -> None:
-        def remap(positions: np.ndarray, part: np.ndarray) -> None:
-            cv2.remap(
-                image, positions, None, INTERPOLATIONS[self.interpolation], part, cv2.BORDER_CONSTANT, (fill,) * 4
-            )
-
-        def remap_band(band: slice) -> None:
-            remap(self.map.rows(band.start, band.stop), result[band])
-
+        interpolation = INTERPOLATIONS[self.interpolation]
         if self.used and self.size[0] * self.size[1] <= MOST_KEPT:
-            return remap(self.dense, result)
-        self.map.for_each_band(remap_band)
+            for tile in self._kept_tiles:
+                tile.sample(image, interpolation, fill, result)
+        else:
+            self.map.for_each_area(lambda area: self._tile(area).sample(image, interpolation, fill, result))
+
+    def _tile(self, area: Area) -> Tile:
+        return Tile.of(self.map, area, self.reduced_size)
+
+    @cached_property
+    def _kept_tiles(self) -> list[Tile]:
+        return self.map.for_each_area(self._tile)
 
     def _through_floats(self, image: np.ndarray, fill: float) -> np.ndarray:
         """Interpolate the types that OpenCV does not."""

@@ -8,7 +8,8 @@ import numpy as np
 
 from fisheyerec.geometry.arrays import pixel_grid, rays_at
 from fisheyerec.geometry.lens_models.dual_fisheye import BLEND, DualFisheye
-from fisheyerec.geometry.warp import BLANK, Warp
+from fisheyerec.geometry.maps import BLANK
+from fisheyerec.geometry.warp import Warp
 
 Move = Callable[[np.ndarray], np.ndarray]  # of positions (..., 2)
 CELL, ROW = 16, 1024  # pixels of the search for the seam; and of a list of positions, as OpenCV's map

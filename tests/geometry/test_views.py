@@ -6,8 +6,9 @@ import pytest
 from fisheyerec import Fisheye, FisheyeError, Rectifier, View
 from fisheyerec.geometry.arrays import pixel_grid
 from fisheyerec.geometry.classic import classic_lens
+from fisheyerec.geometry.maps import MAP_TOLERANCE, Map
 from fisheyerec.geometry.views import PROJECTIONS, kept_share, view_warp
-from fisheyerec.geometry.warp import MAP_TOLERANCE, Map, in_frame
+from fisheyerec.geometry.warp import in_frame
 from tests.helpers import CIRCULAR, WIDE
 
 LENSES = [

@@ -8,9 +8,10 @@ import numpy as np
 from fisheyerec.geometry.arrays import outline, rays_at
 from fisheyerec.geometry.lens_models import Pinhole
 from fisheyerec.geometry.lenses import Lens
+from fisheyerec.geometry.maps import Map
 from fisheyerec.geometry.rotations import is_turned
 from fisheyerec.geometry.views import view_warp
-from fisheyerec.geometry.warp import Map, Warp, in_frame
+from fisheyerec.geometry.warp import Warp, in_frame
 from fisheyerec.io.lens_formats.common import Files, Target
 
 # v360's name for each ideal lens, and its angle at a radius in focal lengths.

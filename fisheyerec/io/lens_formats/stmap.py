@@ -9,8 +9,9 @@ import numpy as np
 
 from fisheyerec.errors import FisheyeError
 from fisheyerec.geometry.lenses import Lens
+from fisheyerec.geometry.maps import BLANK, Map
 from fisheyerec.geometry.views import view_warp
-from fisheyerec.geometry.warp import BLANK, Map, Warp
+from fisheyerec.geometry.warp import Warp
 from fisheyerec.io.lens_formats.common import Files, Target
 
 SUFFIXES = (".exr", ".tif", ".tiff")
