@@ -39,7 +39,7 @@ def format_of_content(header: bytes) -> str | None:
 
 def format_of_file(path: Path) -> str | None:
     try:
-        with path.open("rb") as file:
+        with path.open("rb", buffering=0) as file:
             return format_of_content(file.read(HEADER_BYTES))
     except OSError:
         return None

@@ -3,6 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -101,7 +102,9 @@ def _folder_files(source: Path, output: Path, unreadable: dict[Path, str]) -> li
 
 def _check_names(tasks: list[Task]) -> None:
     def identity(path: Path) -> tuple[int, int] | None:
-        return ((status := path.stat()).st_dev, status.st_ino) if path.exists() else None
+        with suppress(OSError):
+            return (status := path.stat()).st_dev, status.st_ino
+        return None
 
     inputs = {identity(task.source) for task in tasks} - {None}
     owners: dict[str, Path] = {}

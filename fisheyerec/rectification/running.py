@@ -1,6 +1,7 @@
 """Running a job's tasks: pictures side by side, clips in turn, and each failure on its own."""
 
 import logging
+import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -23,6 +24,7 @@ from fisheyerec.terminal import progress_bar
 
 log = logging.getLogger(__name__)
 MOST_WORKERS = 8  # each holds a few copies of its picture
+SMALL_FILE, FILES_WEIGHED = 500_000, 8  # bytes, and how many of the first files speak for all
 REUSED_BYTES = 31_000_000  # just under the most that glibc will keep for reuse
 
 
@@ -61,7 +63,7 @@ def run_plan(plan: Plan, job: Job, digest: str) -> Outcome:
         def attempt(task: Task, job: Job) -> str | None:
             return _attempt(task, job, journals.get(task.folder))
 
-        pool = ThreadPoolExecutor(min(cv2.getNumThreads(), MOST_WORKERS))
+        pool = ThreadPoolExecutor(_worker_count(pictures))
         stack.callback(pool.shutdown, cancel_futures=True)
         errors = _attempt_all(pictures, clips, attempt, replace(job, progress=job.progress and report), pool)
         tasks = pictures + clips
@@ -76,6 +78,13 @@ def run_plan(plan: Plan, job: Job, digest: str) -> Outcome:
             advance(1)
             report(0)
     return outcome
+
+
+def _worker_count(pictures: list[Task]) -> int:
+    """Small files spend much of their time waiting, for the disk or for Python's lock, so they get a spare worker."""
+    cores, sources = cv2.getNumThreads(), [task.source for task in pictures[:FILES_WEIGHED]]
+    small = all(os.path.isfile(source) and os.path.getsize(source) < SMALL_FILE for source in sources)
+    return min(cores + 1 if small and cores > 1 else cores, MOST_WORKERS)
 
 
 def _attempt_all(
